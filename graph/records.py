@@ -1,0 +1,98 @@
+"""What colike stores: events, and the users, items, groups and categories that they are about."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+MAX_ID_LENGTH = 256
+
+Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
+Text = Annotated[str, Meta(max_length=50_000)]
+# Bounds refuse NaN and the infinities too.
+Number = Annotated[float, Meta(ge=-1e30, le=1e30)]
+Amount = Annotated[float, Meta(ge=0, le=1e15)]
+Time = Annotated[float, Meta(ge=-1e10, le=1e11, description="Seconds since 1970, UTC.")]
+
+# A number is a quantity (a price); text and yes/no are labels; a list is several labels of one kind.
+Features = dict[Id, bool | Number | Id | list[Id]]
+
+
+class Record(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Event(Record, frozen=True, omit_defaults=True, gc=False):
+    """Something that a user did with an item.
+
+    `like` and `dislike` are opinions, as is any event with a `rating`: the latest decides. Other kinds
+    (`purchase`, `view`, `read`, or any name) are activity, which adds up, each event `value` times.
+    Among one pair's events, two are the same if they have the same `id`, or, without ids, the same fields.
+    """
+
+    user: Id
+    item: Id
+    kind: Id = "like"
+    id: Id | None = None
+    time: Time | None = None
+    value: Amount | None = None
+    rating: Number | None = None
+    aspects: dict[Id, Number] | None = None
+    text: Text | None = None
+    recommendation_id: Id | None = None
+    occurrence: Annotated[int, Meta(ge=0, le=2**31, description="Tells identical rows of a file apart.")] = 0
+
+
+class User(Record, frozen=True):
+    """`items` and `groups` are memberships: the user's role, by the id of the item or group."""
+
+    id: Id
+    name: Text | None = None
+    features: Features = {}
+    items: dict[Id, Id] = {}
+    groups: dict[Id, Id] = {}
+
+
+class Item(Record, frozen=True):
+    id: Id
+    title: Text | None = None
+    categories: list[Id] = []
+    features: Features = {}
+    hidden: bool = False
+    expires: Time | None = None
+    private: bool = False
+    group: Id | None = None
+    capacity: Annotated[int, Meta(ge=0, le=2**31 - 1)] | None = None
+
+
+class Group(Record, frozen=True):
+    id: Id
+    title: Text | None = None
+    private: bool = False
+
+
+class Category(Record, frozen=True):
+    id: Id
+    parent: Id | None = None
+
+
+class Settings(Record, frozen=True):
+    """How events become edges and features become vertices. They are stored with the data."""
+
+    like_threshold: Number | None = None  # the lowest rating that is a like; unset means 3.5
+    weights: dict[Id, Amount] = {}  # by kind of event, over the defaults
+    aliases: dict[Id, Id] = {}  # a feature's value, to the value that it stands for
+
+
+# A JSON merge patch (RFC 7386) of a record, with its "id": what it leaves out stays, and None clears.
+Patch = Mapping[str, Any]
+
+
+class Changes(Struct, frozen=True, kw_only=True):
+    """One write. Users, items, groups and categories that it merely mentions are created."""
+
+    users: Sequence[Patch] = ()
+    items: Sequence[Patch] = ()
+    groups: Sequence[Patch] = ()
+    categories: Sequence[Patch] = ()
+    events: Sequence[Event] = ()
