@@ -1,0 +1,100 @@
+"""What every model takes and returns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, Self
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+Mask = NDArray[np.bool_]
+Arrays = Mapping[str, NDArray[Any]]
+Progress = Callable[[str, float], None]  # the stage, and how much of the whole fit is done, from 0 to 1
+
+LIKED, SAW, DISLIKED = 0, 1, 2
+MAX_REASONS = 3
+
+
+class History(Struct, frozen=True):
+    """One user's edges, or a basket, in any order."""
+
+    item: NDArray[np.int32]
+    label: NDArray[np.int8]
+    weight: NDArray[np.float32]
+    time: NDArray[np.float64]  # NaN where undated
+    rating: NDArray[np.float32]  # NaN where unrated
+
+    @classmethod
+    def of(cls, items: Sequence[int] | Ints = ()) -> Self:
+        """A basket: one undated like of each item."""
+        size = len(items)
+        return cls(
+            np.array(items, np.int32),
+            np.full(size, LIKED, np.int8),
+            np.ones(size, np.float32),
+            np.full(size, np.nan),
+            np.full(size, np.nan, np.float32),
+        )
+
+
+class Pairs(Struct, frozen=True):
+    """Every user's edges: one row for each pair of a user and an item, in any order."""
+
+    shape: tuple[int, int]  # users, items
+    user: NDArray[np.int32]
+    item: NDArray[np.int32]
+    label: NDArray[np.int8]
+    weight: NDArray[np.float32]
+    time: NDArray[np.float64]  # of the pair's latest event
+    rating: NDArray[np.float32]
+    since: NDArray[np.float64]  # of its first
+
+    def select(self, rows: Mask | Ints) -> Self:
+        columns = self.user, self.item, self.label, self.weight, self.time, self.rating, self.since
+        return type(self)(self.shape, *(column[rows] for column in columns))  # type: ignore[arg-type]
+
+    def history(self, rows: Mask | Ints | slice) -> History:
+        """The given rows, which should be one user's."""
+        return History(
+            self.item[rows], self.label[rows], self.weight[rows], self.time[rows], self.rating[rows]
+        )
+
+
+class Traits(Struct, frozen=True):
+    """What an item is, or what a user or a request states. Labels stand for categories and features."""
+
+    labels: Sequence[str] = ()
+    numbers: Mapping[str, float] = {}
+    title: str = ""
+
+
+class Fresh(Struct, frozen=True):
+    """An item made or changed since the fit: `people[k]` of its `likes` likers also like `co_liked[k]`."""
+
+    traits: Traits
+    co_liked: NDArray[np.int32]
+    people: NDArray[np.float32]
+    likes: int
+
+
+class Reason(Struct, frozen=True):
+    """Parts that sum to a score, and the history items and labels that gave most to it, best first."""
+
+    parts: dict[str, float]
+    items: list[int]
+    labels: list[str]
+
+
+class Scores(Struct, frozen=True):
+    """Every candidate, unsorted. `explain` takes positions in `items`, and is meant for one page of them."""
+
+    items: Ints
+    values: Floats
+    explain: Callable[[Ints], list[Reason]]
+
+
+class Model(Protocol):
+    def score(self, history: History, stated: Traits) -> Scores:
+        """Score candidates, which may include items of the history."""
