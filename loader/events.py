@@ -1,0 +1,116 @@
+"""Turns a table's rows into events."""
+
+from collections.abc import Callable
+
+from colike.graph.records import MAX_ID_LENGTH
+from colike.loader import values
+from colike.loader.layout import Layout
+from colike.loader.report import Scale
+from colike.loader.table import Table, literal
+
+SPELLINGS = {
+    "like": "likes liked favorite favourite fav upvote thumbsup love rate rated rating review",
+    "dislike": "dislikes disliked downvote thumbsdown",
+    "view": "views viewed pageview pv viewitem productview detailview",
+    "click": "clicks clicked",
+    "cart": "addtocart addedtocart addtobasket basket",
+    "purchase": "purchases purchased buy bought order ordered transaction sale",
+    "comment": "comments commented",
+    "contribution": "contributions contribute contributed",
+    "return": "returned refund refunded",
+}
+SCALE_TOPS = (1, 5, 10, 20, 100)
+LIKE_SHARE = 0.7  # of the way up a scale: 3.5 of 5, 7 of 10
+LONGEST_TEXT = 50_000
+
+
+def event_fields(table: Table, layout: Layout, day_first: bool | None) -> dict[str, str]:
+    """SQL for each of an event's fields that the table states."""
+    readers: dict[str, Callable[[Table, str], str]] = {
+        **dict.fromkeys(("user", "item", "id", "recommendation_id"), values.identifier),
+        "time": lambda table, column: values.time(table, column, day_first),
+        "rating": values.number,
+        "value": lambda table, column: values.number(table, column, 0, 1e15),
+        "quantity": lambda table, column: values.number(table, column, -1e15, 1e15),
+        "text": lambda table, column: values.text(table, column, LONGEST_TEXT),
+    }
+    roles = layout.roles
+    fields = {role: read(table, roles[role]) for role, read in readers.items() if role in roles}
+    if "quantity" in fields:
+        fields["value"] = fields.pop("quantity")
+    kinds = ["'purchase'" if "quantity" in roles or "order" in roles else "'like'"]
+    if "liked" in roles:
+        kinds.insert(
+            0,
+            f"CASE {values.flag(table, roles['liked'])} WHEN true THEN 'like' WHEN false THEN 'dislike' END",
+        )
+    if "kind" in roles:
+        kinds.insert(0, _kind(values.text(table, roles["kind"], MAX_ID_LENGTH)))
+    fields["kind"] = f"coalesce({', '.join(kinds)})"
+    if layout.aspects:
+        scores = ", ".join(
+            f"{literal(name)}, {values.number(table, c)}" for name, c in layout.aspects.items()
+        )
+        # Merging drops the scores that are empty.
+        fields["aspects"] = f"nullif(json_merge_patch('{{}}', json_object({scores}))::VARCHAR, '{{}}')"
+    return fields
+
+
+def _kind(column: str) -> str:
+    cases = " ".join(
+        f"WHEN word IN {(kind, *words.split())} THEN '{kind}'" for kind, words in SPELLINGS.items()
+    )
+    return f"CASE {cases} ELSE lower({column}) END".replace("word", f"translate(lower({column}), ' _-.', '')")
+
+
+def non_events(layout: Layout, fields: dict[str, str]) -> dict[str, str]:
+    """Reasons to skip a row, with their conditions."""
+    reasons = {"a return": f"{fields['kind']} = 'return'"}
+    if "quantity" in layout.roles:
+        reasons["a return"] += f" OR {fields['value']} < 0"
+        reasons["a quantity of 0"] = f"{fields['value']} = 0"
+    return reasons
+
+
+def rating_scale(table: Table, rating: str, like_threshold: float | None) -> Scale | None:
+    low, high = table.one(f"min({rating})", f"max({rating})")
+    if high is None:
+        return None
+    top = next((top for top in SCALE_TOPS if max(high, -low) <= top), None)
+    if top is None and like_threshold is None:
+        raise table.error(
+            f"ratings from {low:g} to {high:g} are on no usual scale. Set --like-threshold X,"
+            " or, if they are counts, add --column value=NAME."
+        )
+    top = top or high
+    unrated = None
+    if low in (0, -1) and top >= 5:
+        # A true lowest rating is rare. One that outnumbers the whole bottom fifth marks "not rated".
+        marks, poor, below = table.one(
+            *(
+                f"count(*) FILTER ({rating} {test})"
+                for test in (f"= {low}", f"BETWEEN 0.01 AND {top / 5}", "<= 0")
+            )
+        )
+        unrated = low if marks == below > poor else None
+    bottom = 1 if unrated is not None else -top if low < 0 else min(low, 1) if top > 1 else 0
+    usual = min(bottom, 0) + LIKE_SHARE * (top - min(bottom, 0))
+    return Scale(
+        float(bottom), float(top), round(usual, 6) if like_threshold is None else like_threshold, unrated
+    )
+
+
+def select_events(fields: dict[str, str], scale: Scale | None) -> str:
+    """The query for the table's events, with each one's `row`."""
+    if scale and scale.unrated is not None:
+        kind, rating = fields["kind"], fields["rating"]
+        fields = fields | {
+            "kind": f"if({rating} = {scale.unrated} AND {kind} = 'like', 'read', {kind})",
+            "rating": f"nullif({rating}, {scale.unrated})",
+        }
+    columns = ", ".join(f'{sql} AS "{field}"' for field, sql in fields.items())
+    same = ", ".join(f'"{field}"' for field in fields)
+    occurrence = f"row_number() OVER (PARTITION BY {same} ORDER BY row) - 1"
+    if "id" in fields:
+        occurrence = f"if(id IS NULL, {occurrence}, 0)"
+    return f"SELECT *, {occurrence} AS occurrence FROM (SELECT {columns}, rowid AS row FROM raw)"

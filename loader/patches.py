@@ -1,0 +1,175 @@
+"""Turns a table's rows into patches of items, users, groups and categories."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+from colike.graph.records import MAX_ID_LENGTH
+from colike.loader import values
+from colike.loader.layout import ABOUT_ITEM, Layout
+from colike.loader.names import MAKER, is_identifier, plain
+from colike.loader.table import Table
+from colike.loader.taxonomy import Lineage, direct_categories, maker_labels, parents_of, shared_start
+
+LEVELS = ("subcategory", "category", "department")  # from the narrowest
+FIELDS = {
+    "item": ("title", "hidden", "private", "group", "capacity", "expires"),
+    "user": ("name",),
+    "group": ("title", "private"),
+}
+NO_LABEL = ("", "(no genres listed)")
+
+Entry = tuple[str, int, dict[str, Any]]  # the kind of record, its first row, and the patch
+
+
+class Describer:
+    """What a table says about its items, users or groups (the `owner`). Later rows win, and lists add up."""
+
+    def __init__(self, table: Table, layout: Layout, owner: str, day_first: bool | None) -> None:
+        self.table, self.owner, self.day_first = table, owner, day_first
+        self.roles = (
+            layout.roles if owner == "item" or layout.holds != "events" else {owner: layout.roles[owner]}
+        )
+        features = {
+            name: (column, self.feature(column)) for name, column in layout.features.get(owner, {}).items()
+        }
+        self.features = {name: sql for name, (_, sql) in features.items() if sql}
+        self.used = {column: f"{owner} feature {name}" for name, (column, sql) in features.items() if sql}
+        if "tags" in self.roles:
+            self.features["tags"] = _union(
+                f"list_transform({self.labels(self.roles['tags'])}, lambda tag: lower(tag))"
+            )
+
+    @property
+    def states_anything(self) -> bool:
+        return bool(self.features or self.roles.keys() & {*FIELDS[self.owner], *ABOUT_ITEM})
+
+    def entries(self) -> Iterator[Entry]:
+        roles = self.roles
+        fields = {role: _last(self.field(role)) for role in FIELDS[self.owner] if role in roles}
+        fields |= {role: _last(self.label(roles[role])) for role in ("maker", "maker_name") if role in roles}
+        if levels := [self.labels(roles[level]) for level in LEVELS if level in roles]:
+            fields["categories"] = f"list([{', '.join(levels)}] ORDER BY rowid)"
+        selected = ", ".join([*fields.values(), *self.features.values()])
+        key = values.identifier(self.table, roles[self.owner])
+        patches = {}
+        for id, row, *cells in self.table.scratch.run(
+            f"SELECT {key}, min(rowid), {selected} FROM raw GROUP BY 1 ORDER BY 2"
+        ):
+            patch = {name: cell for name, cell in zip(fields, cells, strict=False) if cell is not None}
+            features = {
+                name: cell
+                for name, cell in zip(self.features, cells[len(fields) :], strict=True)
+                if cell not in (None, [])
+            }
+            patches[row] = {"id": id, **patch, **({"features": features} if features else {})}
+        if makers := [roles[role] for role in ("maker", "maker_name") if role in roles]:
+            _name_makers(list(patches.values()), self.table.names[makers[0]])
+        if levels:
+            parents = _place_in_tree(list(patches.values()))
+            yield from (("categories", 0, {"id": id, "parent": parent}) for id, parent in parents.items())
+        yield from ((f"{self.owner}s", row, patch) for row, patch in patches.items())
+
+    def field(self, role: str) -> str:
+        table, column = self.table, self.roles[role]
+        match role:
+            case "hidden" | "private":
+                return values.flag(table, column)
+            case "capacity":
+                return f"{values.number(table, column, 0, 2**31 - 1)}::INT"
+            case "expires":
+                return values.time(table, column, self.day_first)
+            case "group":
+                return values.identifier(table, column)
+        return f"nfc_normalize({column})"
+
+    def feature(self, column: str) -> str | None:
+        """The aggregate for a feature, or None for a column that is empty or holds prose."""
+        table = self.table
+        labels = self.labels(column)
+        longest, several = table.one(
+            f"max(list_max(list_transform({labels}, lambda label: length(label))))",
+            f"bool_or(len({labels}) > 1 OR {column}[1] = '[')",
+        )
+        if not longest or longest > MAX_ID_LENGTH:
+            return None
+        if table.all(column, values.one_of(column, ("true", "false", "yes", "no"))):
+            return _last(values.flag(table, column))
+        if not is_identifier(table.names[column]) and values.is_numeric(table, column):
+            return _last(values.number(table, column))
+        return _union(labels) if several else _last(self.label(column))
+
+    def label(self, column: str) -> str:
+        return f"nfc_normalize({values.identifier(self.table, column)})"
+
+    def labels(self, column: str) -> str:
+        """A cell's labels. Commas part them only under a plural name: "Fruit, dried" is one category."""
+        plural = re.search(r"(?<![su])s$", plain(self.table.names[column]))
+        cell = f"nfc_normalize({column})"
+        parts = f"string_split({cell}, '|')"
+        if plural and not self.table.one(f"bool_or(contains({column}, '|'))")[0]:
+            parts = f"regexp_split_to_array({cell}, '[,;]')"
+        listed = f"CASE WHEN {column}[1] = '[' THEN try_cast({cell} AS VARCHAR[]) END"
+        trimmed = f"list_transform(coalesce({listed}, {parts}, []), lambda label: trim(label))"
+        return f"list_filter({trimmed}, lambda label: label NOT IN {NO_LABEL})"
+
+
+def memberships(table: Table, layout: Layout) -> Iterator[Entry]:
+    roles = layout.roles
+    # Beside an item, a group says where the item belongs. It must not open the whole group to the user.
+    item = values.identifier(table, roles["item"]) if "item" in roles else "NULL"
+    group = values.identifier(table, roles["group"]) if "group" in roles else "NULL"
+    user = values.identifier(table, roles["user"])
+    query = f"SELECT rowid, {user}, {item}, {group}, lower({roles['role']}) FROM raw ORDER BY rowid"
+    patches: dict[str, Entry] = {}
+    for row, id, item_id, group_id, role in table.scratch.run(query):
+        patch = patches.setdefault(id, ("users", row, {"id": id}))[2]
+        patch.setdefault("items" if item_id else "groups", {})[item_id or group_id] = role
+    yield from patches.values()
+
+
+def _last(sql: str) -> str:
+    return f"arg_max({sql}, rowid)"
+
+
+def _union(labels: str) -> str:
+    return f"list_sort(list_distinct(flatten(list({labels}))))"
+
+
+def _name_makers(items: list[dict[str, Any]], column: str) -> None:
+    """Replace the fields `maker` and `maker_name` by one feature."""
+    match = re.search(MAKER, plain(column).replace("brewery", "brewer"))
+    kind = match[0] if match else "maker"
+    made = defaultdict(list)
+    for item in items:
+        if id := item.pop("maker", None) or item.get("maker_name"):
+            made[id].append(item)
+    names = {}
+    for id, own in made.items():
+        given = {item.pop("maker_name", None) for item in own} - {None}
+        titles = {item["title"] for item in own if "title" in item}
+        is_code = id.isdigit() or plain(column).endswith("id")
+        names[id] = min(given) if given else shared_start(titles) if is_code else None
+    for id, label in maker_labels(names).items():
+        for item in made[id]:
+            item.setdefault("features", {})[kind] = label
+
+
+def _place_in_tree(items: list[dict[str, Any]]) -> dict[str, str]:
+    """Replace each item's rows of levels by its categories, and return the tree."""
+    lineages = [
+        [lineage for levels in item.pop("categories") for lineage in _lineages(levels)] for item in items
+    ]
+    parents = parents_of({lineage for own in lineages for lineage in own})
+    for item, own in zip(items, lineages, strict=True):
+        if own:
+            item["categories"] = direct_categories(own, parents)
+    return parents
+
+
+def _lineages(levels: list[list[str]]) -> Iterator[Lineage]:
+    for labels in product(*filter(None, levels)):
+        if names := [name for label in labels for name in reversed(label.split(" > "))]:
+            yield tuple(dict.fromkeys(names))

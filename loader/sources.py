@@ -1,0 +1,300 @@
+"""Opens each form of source as a table of text."""
+
+import csv
+import gzip
+import re
+import shutil
+import sys
+import zlib
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, BinaryIO, Protocol, runtime_checkable
+
+import msgspec
+
+from colike.errors import InvalidInput
+from colike.graph.records import Event
+from colike.loader.header import SAMPLE, Row, find_header
+from colike.loader.table import Scratch, Table, literal
+
+
+@runtime_checkable
+class DataFrame(Protocol):
+    @property
+    def columns(self) -> Any: ...
+
+
+Source = str | Path | DataFrame | Iterable[Mapping[str, Any] | Event]
+
+SEPARATORS = ("\t", "::", ";", ",", "|")  # of two that fit equally well, the first
+BLOCK_LINE = re.compile(r"([\w/ .-]+):(?: |$)(.*)")
+LONGEST_LINE = 2**24
+
+
+class Opener:
+    """Opens one source. `named` are the column names that the user gave, which mark a header."""
+
+    def __init__(self, scratch: Scratch, source: str, named: Iterable[str]) -> None:
+        self.scratch, self.source, self.named = scratch, source, list(named)
+
+    def error(self, cause: str, line: int | None = None) -> InvalidInput:
+        return InvalidInput(f"{self.source}{f', line {line}' if line else ''}: {cause}")
+
+    def file(self, path: Path) -> Iterator[Table]:
+        """A file's tables, each valid until the next. Content decides the form, as a pipe has no name."""
+        with path.open("rb") as file:
+            magic = file.read(4)
+        if magic == b"PAR1":
+            yield self.relation(lambda: self.scratch.db.read_parquet(str(self.link(path))))
+        elif magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            yield from self.workbook(path)
+        else:
+            yield self.text(path)
+
+    def link(self, path: Path) -> Path:
+        """A copy under a plain name, as DuckDB would take `*` or `[` in a name for a pattern."""
+        return Path(shutil.copyfile(path, self.scratch.folder / "table.parquet"))
+
+    def text(self, path: Path) -> Table:
+        import charset_normalizer
+
+        clean = self.scratch.folder / "table.txt"
+        encodings = ["utf_8", "utf_16", "cp1252"]
+        text = str(charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings).best() or "")
+        text = text.replace("\r\n", "\n")
+        text = text.replace("\r", "\n")
+        clean.write_text(text, "utf-8", newline="")
+        start = text[:100_000].lstrip()
+        del text
+        if not start or "\0" in start[:200]:
+            raise self.error("it is empty, or not text. Save it as CSV in UTF-8.")
+        if re.match(r"\[\s*[{\]]", start):
+            return self.records(enumerate(self.json(clean.read_bytes(), list[dict[str, Any]]), 1))
+        if start.startswith("{"):
+            return self.records((n, self.json(line, dict, n)) for n, line in _lines(clean) if line.strip())
+        if all(map(BLOCK_LINE.fullmatch, start.split("\n", 2)[:2])):
+            return self.records(self.blocks(clean))
+        return self.delimited(clean)
+
+    def json(self, text: str | bytes, shape: Any, line: int | None = None) -> Any:
+        try:
+            return msgspec.json.decode(text, type=shape)
+        except msgspec.DecodeError as error:
+            raise self.error(f"{error}. Write one JSON object a line, or one array of them.", line) from None
+
+    def blocks(self, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+        """Records of `key: value` lines, with blank lines between them. Other lines continue a value."""
+        record: dict[str, str] = {}
+        first, key = 0, ""
+        for n, line in chain(_lines(path), [(0, "")]):
+            if match := BLOCK_LINE.match(line):
+                key, first = match[1], first if record else n
+                if key in record:
+                    raise self.error(f"{key!r} comes twice. Put a blank line between records.", n)
+                record[key] = match[2]
+            elif line.strip() and not record:
+                raise self.error("a record must start with a `key: value` line.", n)
+            elif line.strip():
+                record[key] += "\n" + line.strip()
+            elif record:
+                yield first, record
+                record = {}
+
+    def delimited(self, path: Path) -> Table:
+        import duckdb
+
+        separator = _sniff(path)
+        sample = list(islice(self.split(path, separator), SAMPLE))
+        header, body = find_header(sample, self.named)
+        if body and separator != " ":
+            start, width = body[0][0], len(header or body[0][1])
+
+            def line(row: int) -> int:
+                return next(islice((n for n, _ in self.split(path, separator) if n >= start), row, None))
+
+            columns = {f"c{n}": "VARCHAR" for n in range(width)}
+            quote = "" if separator == "::" else '"'
+            try:
+                self.store(
+                    f"read_csv({literal(path)}, auto_detect=false, header=false, columns={columns},"
+                    f" skip={start - 1}, delim='{separator}', quote='{quote}', escape='{quote}')",
+                    list(columns),
+                    where=f"trim(concat({', '.join(columns)})) <> ''",
+                )
+                return Table(self.scratch, self.source, header, width, line, separator)
+            except duckdb.InvalidInputException:
+                pass  # the slower reader forgives more, and says exactly what it cannot
+        return self.rows(self.split(path, separator), separator)
+
+    def split(self, path: Path, separator: str) -> Iterator[Row]:
+        try:
+            yield from _split(path, separator, strict=True)
+        except csv.Error as error:
+            cause = 'a quote is not closed, or is in the middle of a value. Write " as "" inside quotes.'
+            raise self.error(cause, error.args[0]) from None
+
+    def workbook(self, path: Path) -> Iterator[Table]:
+        """Every sheet with a known header, or else the first with any rows."""
+        from python_calamine import CalamineError, CalamineWorkbook
+
+        try:
+            with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+                cells = {name: book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names}
+        except CalamineError as error:
+            raise self.error(f"not a workbook ({error}). If it is a zip archive, unpack it.") from None
+        sheets = {
+            name: [(n, [*map(_cell, row)]) for n, row in enumerate(rows, 1) if any(c != "" for c in row)]
+            for name, rows in cells.items()
+        }
+        known = [
+            name for name, rows in sheets.items() if find_header(rows[:SAMPLE], self.named, sure=True)[0]
+        ]
+        for name in known or [max(sheets, key=lambda name: bool(sheets[name]))]:
+            source = f"{self.source}[{name}]" if len(known) > 1 else self.source
+            yield Opener(self.scratch, source, self.named).rows(iter(sheets[name]))
+
+    def rows(self, rows: Iterator[Row], separator: str | None = None) -> Table:
+        header, body = find_header(list(islice(rows, SAMPLE)), self.named)
+        if not header and not body:
+            raise self.error("it has no rows.")
+        width = len(header or body[0][1])
+
+        def checked() -> Iterator[Row]:
+            for n, cells in chain(body, rows):
+                if any(cells[width:]) or any((header or ["?"] * width)[len(cells) :]):
+                    fix = "Complete the row, or quote values that hold the separator."
+                    raise self.error(f"expected {width} values, found {len(cells)}. {fix}", n)
+                yield n, cells
+
+        lines = self.store_rows(checked(), lambda: width)
+        return Table(self.scratch, self.source, header, width, lines.__getitem__, separator)
+
+    def records(self, records: Iterable[tuple[int, Mapping[str, Any]]]) -> Table:
+        names: dict[str, None] = {}
+
+        def rows() -> Iterator[tuple[int, list[Any]]]:
+            for n, record in records:
+                if dict in map(type, record.values()):
+                    record = dict(_flatten(record))
+                if not record.keys() <= names.keys():
+                    names.update(dict.fromkeys(record))
+                yield n, [*map(record.get, names)]
+
+        lines = self.store_rows(rows(), lambda: len(names))
+        return Table(self.scratch, self.source, [*map(str, names)], len(names), lines.__getitem__)
+
+    def frame(self, frame: DataFrame) -> Table:
+        return self.relation(lambda: self.scratch.db.register("frame", frame).table("frame"))
+
+    def relation(self, open: Callable[[], Any]) -> Table:
+        import duckdb
+
+        try:
+            relation = open()
+            relation.create_view("typed")
+            cells = [
+                f"to_json(#{n})::VARCHAR" if kind.id in ("list", "array") else f"#{n}::VARCHAR"
+                for n, kind in enumerate(relation.types, 1)
+            ]
+            self.store("typed", cells)
+        except duckdb.Error as error:
+            raise self.error(f"cannot be read as a table. {str(error).splitlines()[0]}") from None
+        return Table(self.scratch, self.source, relation.columns, len(cells), lambda row: row + 1)
+
+    def store_rows(self, rows: Iterable[tuple[int, list[Any]]], width: Callable[[], int]) -> Sequence[int]:
+        """Store rows whose width is known only at their end, and return their line numbers."""
+        path, lines = self.scratch.folder / "table.jsonl", array("q")
+        encode = msgspec.json.Encoder(enc_hook=_plain).encode
+        with path.open("wb") as file:
+            for n, cells in rows:
+                lines.append(n)
+                file.write(encode({"cells": cells}) + b"\n")
+        self.store(
+            f"read_ndjson({literal(path)}, columns={{cells: 'VARCHAR[]'}})",
+            [f"cells[{n + 1}]" for n in range(width() or 1)],
+        )
+        return lines
+
+    def store(self, relation: str, cells: list[str], where: str = "true") -> None:
+        columns = ", ".join(f"nullif(trim({cell}), '') AS c{n}" for n, cell in enumerate(cells))
+        self.scratch.run(f"CREATE OR REPLACE TABLE raw AS SELECT {columns} FROM {relation} WHERE {where}")
+
+
+def unpack(source: str | Path, folder: Path) -> Path:
+    """A plain file that can be read twice, which a pipe cannot."""
+    path, piped, unzipped = Path(source), folder / "piped", folder / "unzipped"
+    try:
+        if source == "-" or not path.is_file():
+            with nullcontext(sys.stdin.buffer) if source == "-" else path.open("rb") as pipe:
+                path = _copy(pipe, piped)
+        with path.open("rb") as file:
+            if not file.peek(2).startswith(b"\x1f\x8b"):
+                return path
+            return _copy(gzip.GzipFile(fileobj=file), unzipped)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InvalidInput(
+            f"{source}: cannot be read: {getattr(error, 'strerror', None) or error}."
+        ) from None
+
+
+def _copy(stream: BinaryIO | gzip.GzipFile, path: Path) -> Path:
+    with path.open("wb") as file:
+        shutil.copyfileobj(stream, file)
+    return path
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    with path.open(encoding="utf-8") as file:
+        yield from enumerate(file, 1)
+
+
+def _split(path: Path, separator: str, strict: bool = False) -> Iterator[Row]:
+    """The rows that hold anything, each with its first line."""
+    csv.field_size_limit(LONGEST_LINE)
+    lines = (line.strip(" \n") + "\n" for _, line in _lines(path))
+    reader = csv.reader(lines, delimiter=separator[0], skipinitialspace=True, strict=strict)
+    n = 1
+    try:
+        for cells in (line.split("::") for line in lines) if separator == "::" else reader:
+            if any(stripped := [cell.strip() for cell in cells]):
+                yield n, stripped
+            n = max(n, reader.line_num) + 1
+    except csv.Error:
+        raise csv.Error(n) from None
+
+
+def _sniff(path: Path) -> str:
+    """The separator that cuts most rows to one width. DuckDB's sniffer drops rows that do not fit."""
+
+    def fit(separator: str) -> tuple[float, int]:
+        try:
+            widths = [len(row) for _, row in islice(_split(path, separator), SAMPLE) if row[0][:1] != "#"]
+        except csv.Error:
+            return 0, 0
+        fits = [(rows / len(widths), width) for width, rows in Counter(widths).items() if width > 1]
+        return max(fits, default=(0, 0))
+
+    best = max(SEPARATORS, key=fit)
+    return " " if fit(best)[0] < 0.25 < 0.5 < fit(" ")[0] else best
+
+
+def _cell(value: object) -> str:
+    """A spreadsheet keeps whole numbers as floats."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+def _plain(value: Any) -> Any:
+    """numpy's and pandas' values, as JSON can hold them."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _flatten(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}/")
+        else:
+            yield f"{prefix}{key}", value
