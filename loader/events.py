@@ -40,10 +40,7 @@ def event_fields(table: Table, layout: Layout, day_first: bool | None) -> dict[s
         fields["value"] = fields.pop("quantity")
     kinds = ["'purchase'" if "quantity" in roles or "order" in roles else "'like'"]
     if "liked" in roles:
-        kinds.insert(
-            0,
-            f"CASE {values.flag(table, roles['liked'])} WHEN true THEN 'like' WHEN false THEN 'dislike' END",
-        )
+        kinds.insert(0, f"['dislike', 'like'][{values.flag(table, roles['liked'])}::INT + 1]")
     if "kind" in roles:
         kinds.insert(0, _kind(values.text(table, roles["kind"], MAX_ID_LENGTH)))
     fields["kind"] = f"coalesce({', '.join(kinds)})"
@@ -57,10 +54,9 @@ def event_fields(table: Table, layout: Layout, day_first: bool | None) -> dict[s
 
 
 def _kind(column: str) -> str:
-    cases = " ".join(
-        f"WHEN word IN {(kind, *words.split())} THEN '{kind}'" for kind, words in SPELLINGS.items()
-    )
-    return f"CASE {cases} ELSE lower({column}) END".replace("word", f"translate(lower({column}), ' _-.', '')")
+    kinds = {word: kind for kind, words in SPELLINGS.items() for word in (kind, *words.split())}
+    word = f"translate(lower({column}), ' _-.', '')"
+    return f"coalesce({[*kinds.values()]}[list_position({[*kinds]}, {word})], lower({column}))"
 
 
 def non_events(layout: Layout, fields: dict[str, str]) -> dict[str, str]:
@@ -76,8 +72,8 @@ def rating_scale(table: Table, rating: str, like_threshold: float | None) -> Sca
     low, high = table.one(f"min({rating})", f"max({rating})")
     if high is None:
         return None
-    top = next((top for top in SCALE_TOPS if max(high, -low) <= top), None)
-    if top is None and like_threshold is None:
+    top = float(next((top for top in SCALE_TOPS if max(high, -low) <= top), 0))
+    if not top and like_threshold is None:
         raise table.error(
             f"ratings from {low:g} to {high:g} are on no usual scale. Set --like-threshold X,"
             " or, if they are counts, add --column value=NAME."
@@ -86,18 +82,21 @@ def rating_scale(table: Table, rating: str, like_threshold: float | None) -> Sca
     unrated = None
     if low in (0, -1) and top >= 5:
         # A true lowest rating is rare. One that outnumbers the whole bottom fifth marks "not rated".
-        marks, poor, below = table.one(
-            *(
-                f"count(*) FILTER ({rating} {test})"
-                for test in (f"= {low}", f"BETWEEN 0.01 AND {top / 5}", "<= 0")
-            )
-        )
-        unrated = low if marks == below > poor else None
-    bottom = 1 if unrated is not None else -top if low < 0 else min(low, 1) if top > 1 else 0
-    usual = min(bottom, 0) + LIKE_SHARE * (top - min(bottom, 0))
-    return Scale(
-        float(bottom), float(top), round(usual, 6) if like_threshold is None else like_threshold, unrated
-    )
+        tests = (f"= {low}", "<= 0", f"BETWEEN 0.01 AND {top / 5}")
+        lowest, not_positive, poor = table.one(*(f"count(*) FILTER ({rating} {test})" for test in tests))
+        unrated = low if lowest == not_positive > poor else None
+    floor = -top if low < 0 and unrated is None else 0.0
+    if like_threshold is None:
+        like_threshold = round(floor + LIKE_SHARE * (top - floor), 6)
+    bottom = 1.0 if unrated is not None else min(low, 1.0) if low > 0 and top > 1 else floor
+    return Scale(bottom, top, like_threshold, unrated)
+
+
+def unrated_likes(table: Table, fields: dict[str, str]) -> list[str]:
+    """A note on the rows of a file of ratings that have none."""
+    where = f"{fields['rating']} IS NULL AND {fields['kind']} = 'like'"
+    rows, first = table.one("count(*)", "min(rowid)", where=where)
+    return [f"{rows:,} without a rating count as likes (first at line {table.line(first)})"] if rows else []
 
 
 def select_events(fields: dict[str, str], scale: Scale | None) -> str:

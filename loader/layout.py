@@ -5,35 +5,33 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from colike.loader.names import ASPECT, ITEM, USER, feature_name, file_holds, plain, roles_of, snake
+from colike.loader.names import ASPECT, ITEM, USER, file_holds, plain, roles_of, snake
 from colike.loader.table import Table
 
 ABOUT_ITEM = ("title", "subcategory", "category", "department", "maker", "maker_name")
-RULES = ("group", "hidden", "private", "capacity", "expires")
+MARKS = ("tags", "hidden", "private")
 ACTS = ("rating", "liked", "kind", "quantity", "value", "order")
 
-# The roles that each kind of table can use. The required ones come first.
-USES = {
-    "events": (
-        "user",
-        "item",
-        "id",
-        "time",
-        "text",
-        "recommendation_id",
-        *ACTS,
-        *ABOUT_ITEM,
-        "tags",
-        "private",
-        "hidden",
-    ),
-    "items": ("item", *ABOUT_ITEM, "tags", *RULES),
-    "users": ("user", "name"),
+# For each kind of table, the roles that it needs and those that it can use.
+NEEDS = {
+    "events": ("user", "item"),
+    "items": ("item",),
+    "users": ("user",),
+    "groups": ("group",),
     "tags": ("item", "tags"),
-    "groups": ("group", "title", "private"),
-    "memberships": ("user", "role", "item", "group"),
+    "memberships": ("user", "role"),
 }
-KEY = {"items": "item", "tags": "item", "users": "user", "groups": "group", "memberships": "user"}
+USES = {
+    "events": ("id", "time", "text", "recommendation_id", *ACTS, *ABOUT_ITEM, *MARKS),
+    "items": (*ABOUT_ITEM, *MARKS, "group", "capacity", "expires"),
+    "users": ("name",),
+    "groups": ("title", "private"),
+    "tags": (),
+    "memberships": ("item", "group"),
+}
+
+Given = Mapping[str, str | None]  # the user's choice of column, by role; None turns a role off
+Found = dict[str, list[str]]  # the columns that suit each role best
 
 
 @dataclass(frozen=True)
@@ -44,76 +42,63 @@ class Layout:
     features: dict[str, dict[str, str]]  # for "item" and "user": columns, by feature
 
 
-def given_columns(table: Table, columns: Mapping[str, str]) -> dict[str, str | None]:
-    """Those of the user's choices that apply to this table. An empty name turns a role off."""
-    known = {plain(name): column for column, name in table.names.items()}
-    return {
-        role: known.get(plain(name)) for role, name in columns.items() if not name or plain(name) in known
-    }
+def given_columns(table: Table, columns: Mapping[str, str]) -> Given:
+    """Those of the user's choices that apply to this table."""
+    known = {"": None} | {plain(name) or name: column for column, name in table.names.items()}
+    return {role: known[key] for role, name in columns.items() if (key := plain(name) or name) in known}
 
 
-def lay_out(table: Table, holds: str | None, given: Mapping[str, str | None]) -> Layout:
+def lay_out(table: Table, holds: str | None, given: Given) -> Layout:
     if table.header is None:
-        holds = holds or ("events" if {"user", "item"} <= given.keys() else _holds_by_content(table))
+        holds = holds or file_holds(table.source) or _holds_by_content(table, given)
+        if holds != "events" and {"user", "item"} <= given.keys():
+            given = {}  # those positions are meant for the events beside this file
         found = _by_position(table, holds, given)
     else:
         found = _by_name(table, given)
-        holds = holds or _holds_by_roles(table, found, given)
-    if holds in ("items", "users", "groups"):
-        # Here `id` is the record's own, whatever else it refers to, and `name` is what it is called.
-        if (
-            "id" in found
-            and KEY[holds] not in given
-            and (KEY[holds] not in found or _repeats(table, found[KEY[holds]][0]))
-        ):
-            found[KEY[holds]] = found["id"]
-        if holds != "users" and "name" in found and "title" not in given and _rank(table, found, "title") > 1:
-            found["title"] = found["name"]
-    if holds == "events" and "text" in found and "title" not in given and _rank(table, found, "title") > 0:
-        found.pop("title", None)  # the review's own title
+        holds = holds or _holds_by_roles(table, found)
+        _read_in_context(table, holds, found, given)
+    roles = _choose(table, holds, found)
+    rest = _other_columns(table, roles)
+    if holds != "events":
+        features = {name.removeprefix("features_"): column for name, column in rest.items()}
+        return Layout(holds, roles, {}, {NEEDS[holds][0]: features} if holds in ("items", "users") else {})
+    # Among events, only a prefix tells `beer_abv`, which is about the item, from `discount`, which is not.
+    owned = {"item": _matching(f"{ITEM}_(.+)", rest), "user": _matching(f"{USER}_(.+)", rest)}
+    return Layout(holds, roles, _matching(ASPECT, rest), owned)
 
+
+def _choose(table: Table, holds: str, found: Found) -> dict[str, str]:
     roles: dict[str, str] = {}
-    for role in USES[holds]:
+    for role in NEEDS[holds] + USES[holds]:
         free = [column for column in found.get(role, []) if column not in roles.values()]
         if len(free) > 1:
-            choices = " or ".join(_flag(role, table.names[column]) for column in free)
+            choices = " or ".join("--column " + shlex.quote(f"{role}={table.names[c]}") for c in free)
             raise table.error(f"more than one column could be the {role}. Choose with {choices}.")
         if free:
             roles[role] = free[0]
-        elif role in (("user", "item") if holds == "events" else (KEY[holds],)):
-            raise table.error(
-                f"no column is the {role}. {_listing(table)} Name it with --column {role}=NAME."
-            )
-
-    # A column without a name is a data frame's index, or the trace of a trailing separator.
-    named = {
-        c: name
-        for (c, name), head in zip(table.names.items(), table.header or table.names, strict=True)
-        if head
-    }
-    rest = {
-        c: snake(name)
-        for c, name in named.items()
-        if c not in roles.values() and not plain(name).startswith("unnamed")
-    }
-    rest = {
-        c: name
-        for c, name in rest.items()
-        if name and f"{plain(name)}name" not in {plain(table.names[r]) for r in roles.values()}
-    }
-    if holds != "events":
-        features = {feature_name(name): column for column, name in rest.items()}
-        return Layout(holds, roles, {}, {KEY[holds]: features} if holds in ("items", "users") else {})
-    aspects = {m[1] or m[2]: column for column, name in rest.items() if (m := re.fullmatch(ASPECT, name))}
-    owned = {
-        owner: {feature_name(name): column for column, name in rest.items() if re.match(f"{prefix}_", name)}
-        for owner, prefix in (("item", ITEM), ("user", USER))
-    }
-    return Layout(holds, roles, dict(sorted(aspects.items())), owned)
+        elif role in NEEDS[holds]:
+            raise table.error(f"no column is the {role}. {_listing(table)} Add --column {role}=NAME.")
+    return roles
 
 
-def _by_name(table: Table, given: Mapping[str, str | None]) -> dict[str, list[str]]:
-    """For each role, the columns that suit it best."""
+def _other_columns(table: Table, roles: Mapping[str, str]) -> dict[str, str]:
+    """The columns without a role, by name, less a data frame's index and a `style` beside `style_name`."""
+    codes = {plain(table.names[column]).removesuffix("name") for column in roles.values()}
+    names = zip(table.names, table.header or table.names.values(), strict=True)
+    return {
+        snake(name): column
+        for column, name in names
+        if column not in roles.values() and plain(name) not in codes | {""} and "unnamed" not in plain(name)
+    }
+
+
+def _matching(pattern: str, columns: Mapping[str, str]) -> dict[str, str]:
+    matches = ((re.fullmatch(pattern, name), column) for name, column in sorted(columns.items()))
+    return {match[match.lastindex or 0]: column for match, column in matches if match}
+
+
+def _by_name(table: Table, given: Given) -> Found:
     ranked: dict[str, dict[int, list[str]]] = {}
     for column, name in table.names.items():
         for role, rank in roles_of(name).items():
@@ -123,60 +108,59 @@ def _by_name(table: Table, given: Mapping[str, str | None]) -> dict[str, list[st
     return best | {role: [column] for role, column in given.items() if column}
 
 
-def _holds_by_roles(table: Table, found: Mapping[str, list[str]], given: Mapping[str, str | None]) -> str:
+def _read_in_context(table: Table, holds: str, found: Found, given: Given) -> None:
+    """Settle the names whose meaning depends on what the table holds: `id`, `name`, `title` and `value`."""
+    key = NEEDS[holds][0]
+    title_rank = -1 if "title" in given else 99
+    if "title" in found.keys() - given.keys():
+        title_rank = roles_of(table.names[found["title"][0]])["title"]
+    if holds == "events":
+        if "text" in found and title_rank > 0:
+            found.pop("title", None)  # the review's, not the item's
+        if "quantity" in found:
+            found.pop("quantity" if "value" in given else "value", None)
+    elif holds in ("items", "users", "groups"):
+        if "id" in found and key not in given and (key not in found or _repeats(table, found[key])):
+            found[key] = found["id"]
+        if "name" in found and title_rank > 1:
+            found["title"] = found["name"]
+
+
+def _holds_by_roles(table: Table, found: Found) -> str:
     def has(*roles: str) -> bool:
         return not found.keys().isdisjoint(roles)
 
     hint = file_holds(table.source)
-    if has("user") and has("role") and has("item", "group") and not has(*ACTS):
-        return "memberships"
-    if (
-        has("item")
-        and has("tags")
-        and not has(*ACTS)
-        and (has("user") or (table.width == 2 and hint != "items"))
-    ):
-        return "tags"
-    if has("user") and has("item"):
-        return "events"
-    if has("group") and not has("user", "item", "id"):
-        return "groups"
-    if hint in ("items", "users") and has("id", KEY[hint]):
-        return hint
-    if (
-        has("item", "id")
-        and has(*ABOUT_ITEM)
-        and not has("user")
-        and hint != "events"
-        and not _is_log(table, found)
-    ):
-        return "items"
-    for holds in ("items", "users"):
-        if (
-            has(KEY[holds])
-            and hint != "events"
-            and not has("time", *ACTS)
-            and not _repeats(table, found[KEY[holds]][0])
-        ):
-            return holds
-    missing = " ".join(f"--column {role}=NAME" for role in ("user", "item") if role not in found)
+    key = found.get("item") or found.get("user") or found.get("id")
+    repeats = key and not (has("user") and has("item")) and _repeats(table, key)
+    # Events with one id under an unknown name must not pass for a list of the other.
+    listing, active = hint != "events", has("time", *ACTS)
+    only_tags = has("user") or (table.width == 2 and hint != "items")
+    describes_items = has("item", "id") and has(*ABOUT_ITEM)
+    cases = [
+        ("memberships", has("user") and has("role") and has("item", "group") and not has(*ACTS)),
+        ("tags", has("item") and has("tags") and only_tags and not has(*ACTS)),
+        ("events", has("user") and has("item")),
+        ("groups", has("group") and not has("user", "item", "id")),
+        ("items", hint == "items" and has("item", "id")),
+        ("users", hint == "users" and has("user", "id")),
+        ("items", listing and describes_items and not (has("user") or (active and repeats))),
+        ("items", listing and has("item") and not (active or repeats)),
+        ("users", listing and has("user") and not (active or repeats or has(*ABOUT_ITEM))),
+    ]
+    if holds := next((holds for holds, fits in cases if fits), None):
+        return holds
+    missing = " ".join(f"--column {role}=NAME" for role in NEEDS["events"] if role not in found)
     raise table.error(
         f"cannot tell what it holds. {_listing(table)} For events, add {missing}."
         " Otherwise pass it as --items FILE or --users FILE."
     )
 
 
-def _is_log(table: Table, found: Mapping[str, list[str]]) -> bool:
-    """Whether these are events whose user column has an unknown name."""
-    return not found.keys().isdisjoint(("time", *ACTS)) and _repeats(
-        table, (found.get("item") or found["id"])[0]
-    )
-
-
-def _holds_by_content(table: Table) -> str:
-    if hint := file_holds(table.source):
-        return hint
-    if table.width > 1 and (_repeats(table, "c0") or not table.one("bool_or(contains(c1, ' '))")[0]):
+def _holds_by_content(table: Table, given: Given) -> str:
+    if {"user", "item"} <= given.keys():
+        return "events"
+    if table.width > 1 and (_repeats(table, ["c0"]) or table.all("c1", "NOT contains(c1, ' ')")):
         return "events"
     if table.width == 3 and not table.all("c2", r"regexp_matches(c2, '^\d')"):
         return "items"
@@ -186,7 +170,7 @@ def _holds_by_content(table: Table) -> str:
     )
 
 
-def _by_position(table: Table, holds: str, given: Mapping[str, str | None]) -> dict[str, list[str]]:
+def _by_position(table: Table, holds: str, given: Given) -> Found:
     order = {
         "events": ["user", "item", "rating", "time"],
         "items": ["item", "title", "category"],
@@ -202,17 +186,9 @@ def _by_position(table: Table, holds: str, given: Mapping[str, str | None]) -> d
     return {role: [column] for role, column in found.items() if column}
 
 
-def _rank(table: Table, found: Mapping[str, list[str]], role: str) -> int:
-    return roles_of(table.names[found[role][0]]).get(role, 0) if role in found else 99
-
-
-def _repeats(table: Table, column: str) -> bool:
-    return bool(table.one(f"count(DISTINCT {column}) < count({column})")[0])
+def _repeats(table: Table, columns: list[str]) -> bool:
+    return bool(table.one(f"count(DISTINCT {columns[0]}) < count({columns[0]})")[0])
 
 
 def _listing(table: Table) -> str:
     return f"Its columns are {', '.join(map(repr, table.names.values()))}."
-
-
-def _flag(role: str, name: str) -> str:
-    return f"--column {shlex.quote(f'{role}={name}')}"

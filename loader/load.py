@@ -1,5 +1,7 @@
 """Reads and checks every source before any record is handed out."""
 
+import errno
+from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -8,10 +10,10 @@ from typing import Any, Self
 
 import msgspec
 
-from colike.errors import InvalidInput
+from colike.errors import InvalidInput, Unavailable
 from colike.graph.records import Changes, Event, Settings
 from colike.loader import dumps, events, patches, values
-from colike.loader.layout import KEY, Layout, given_columns, lay_out
+from colike.loader.layout import NEEDS, Layout, given_columns, lay_out
 from colike.loader.names import ROLES
 from colike.loader.report import Report
 from colike.loader.sources import DataFrame, Opener, Source, unpack
@@ -56,6 +58,8 @@ def read(
     What each of `sources` holds is recognised, while `items` and `users` say it. `columns` gives column
     names by role. `day_first` settles dates such as 01/02/2024.
     """
+    import duckdb
+
     if unknown := columns.keys() - ROLES.keys():
         raise InvalidInput(f"--column: no role {min(unknown)!r}. The roles are {', '.join(ROLES)}.")
     try:
@@ -72,8 +76,10 @@ def read(
                     reader.add(source, holds)
             reader.conclude()
             return Load(folder, reader)
-    except BaseException:
+    except BaseException as error:
         folder.cleanup()
+        if isinstance(error, duckdb.OperationalError) or getattr(error, "errno", None) == errno.ENOSPC:
+            raise Unavailable(f"No room to read the files: {error}. Set TMPDIR to a larger disk.") from error
         raise
 
 
@@ -142,8 +148,8 @@ class Reader:
         if holds == "events":
             rows = self.spool.add_events(records)
         elif holds == "settings":
-            self.settings.update(*(patch := list(records)))
-            rows = len(patch)
+            rows = len(stated := list(records))
+            self.settings |= ChainMap(*stated)
         else:
             rows = self.spool.add_patches(holds, self.listed(records) if holds == "items" else records)
         self.reports.append(Report(source=source, holds=holds, rows=rows, kept=rows))
@@ -155,28 +161,32 @@ class Reader:
             yield item
 
     def add_table(self, table: Table, holds: str | None) -> None:
+        if not table.width:
+            raise table.error("it has no rows.")
         given = given_columns(table, self.columns)
         self.unmatched = {role: name for role, name in self.unmatched.items() if role not in given}
         layout = lay_out(table, holds, given)
         (rows,) = table.one("count(*)")
         skipped = table.skip(_incomplete(layout))
         used = {column: role for role, column in layout.roles.items()}
-        scale = None
+        scale, notes = None, [] if table.header else ["no header: the first row is read as data"]
         if layout.holds == "events":
             fields = events.event_fields(table, layout, self.day_first)
             skipped += table.skip(events.non_events(layout, fields))
             if "rating" in fields:
                 scale = events.rating_scale(table, fields["rating"], self.like_threshold)
+                notes += events.unrated_likes(table, fields)
             self.spool.add_query(events.select_events(fields, scale))
             used |= {column: f"aspect {name}" for name, column in layout.aspects.items()}
         if layout.holds == "memberships":
             self.add_entries(table, layout, patches.memberships(table, layout))
         else:
-            for owner in ("item", "user") if layout.holds == "events" else (KEY[layout.holds],):
+            for owner in ("item", "user") if layout.holds == "events" else NEEDS[layout.holds][:1]:
                 describer = patches.Describer(table, layout, owner, self.day_first)
-                if layout.holds != "events" or describer.states_anything:
+                if layout.holds != "events" or describer.fields or describer.features:
                     self.add_entries(table, layout, describer.entries())
                 used |= describer.used
+                notes += describer.notes
         self.reports.append(
             Report(
                 source=table.source,
@@ -187,6 +197,7 @@ class Reader:
                 ignored=[name for column, name in table.names.items() if column not in used],
                 skipped=skipped,
                 scale=scale,
+                notes=notes,
             )
         )
 
@@ -221,12 +232,10 @@ class Reader:
 def _incomplete(layout: Layout) -> dict[str, str]:
     """Reasons to skip a row that is not a record, with their conditions."""
     roles = layout.roles
-    needed = {"events": ("user", "item"), "tags": ("item", "tags"), "memberships": ("user", "role")}
+
     last = "rowid = (SELECT max(rowid) FROM raw)"
     reasons = {"a total": f"{last} AND {values.one_of('c0', ('total', 'totals', 'grand total'))}"}
-    reasons |= {
-        f"no {role}": f"{roles[role]} IS NULL" for role in needed.get(layout.holds) or [KEY[layout.holds]]
-    }
+    reasons |= {f"no {role}": f"{roles[role]} IS NULL" for role in NEEDS[layout.holds]}
     if layout.holds == "memberships":
         reasons["no item or group"] = " AND ".join(
             f"{roles[r]} IS NULL" for r in ("item", "group") if r in roles

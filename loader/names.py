@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 
 USER = (
     "(?:user|usr|customer|cust|client|household|member|person|visitor|reviewer|shopper|buyer|reader|account)"
@@ -26,15 +27,15 @@ ROLES = {
     "id": [f"(?:event|review|rating|interaction){ID}", "id"],
     "time": [
         *(f"{EVENT}?{time}" for time in ("(?:timestamp|datetime)", "date", "time")),
-        f"(?:unix|epoch){EVENT}?{TIME}?|ts|when|(?:created|rated|liked|viewed|ordered|purchased)(?:at|on|date)?",
+        f"(?:unix|epoch){EVENT}?{TIME}?|ts|when|(?:created|rated|liked|viewed|ordered|purchased)(?:at|on|date)",
     ],
-    "rating": [f"(?:{USER}|{ITEM}|review|star)?rating", "(?:review)?(?:overall|stars|score)", "ratings|rate"],
+    "rating": [f"(?:{USER}|{ITEM}|review|star)?rating", "(?:review)?(?:overall|stars|score)", "ratings"],
     "liked": ["(?:is)?liked?"],
     "kind": ["kind|(?:event|action|interaction|activity|behaviou?r|feedback)(?:type|kind|name)?", "type"],
     "quantity": [f"{EVENT}?(?:quantity|qty|units)(?:ordered|sold)?"],
     "value": ["value|count|plays|(?:play|listen|view)count|frequency"],
     "order": [f"(?:order|invoice|basket|receipt){ID}?"],
-    "text": ["(?:review)?text|review(?:body)?", "comments?"],
+    "text": ["(?:review)?text|review(?:body)?", "comment"],
     "recommendation_id": ["recommendationid"],
     "role": ["(?:member|membership)?role"],
     "title": [f"{ITEM}(?:title|name)", "title", f"{ITEM}?description"],
@@ -58,11 +59,9 @@ ROLES = {
     "capacity": ["capacity|maxmembers"],
     "expires": ["(?:expires|expiry|expiration)(?:at|on|date)?"],
 }
-KEYS = {"user", "item", "id", "group"}
 ASPECT = r"(?:review_)?(appearance|look|aroma|smell|palate|feel|taste|service|cleanliness)|aspects_(\w+)"
-IDENTIFIER = (
-    rf"(?:\w+_)?(?:{ID}|{MAKER}|{USER}|place|store|shop|brand|author|region|zip|postcode|isbn|ean|upc|phone)"
-)
+THING = f"(?:{MAKER}|{USER}|{ITEM}|place|store|shop|brand|author|seller|vendor|region|zip|postal|[it]mdb)"
+IDENTIFIER = rf"(?:\w+_)?(?:{THING}?{ID}|{THING}|isbn|ean|upc|phone)|(?!\w*(?:pa|qu|ac|gr|br)id$)\w+id"
 
 FILES = {
     "events": f"{EVENT}s?|clicks|train|test",
@@ -90,16 +89,14 @@ def roles_of(name: str) -> dict[str, int]:
     return {role: found[0] for role, found in ranks.items() if found}
 
 
-def feature_name(name: str) -> str:
-    """`beer_abv` and `Beer/ABV` as `abv`."""
-    return re.sub(f"^(?:{ITEM}|{USER}|features)_", "", snake(name))
+def is_key(name: str, named: Collection[str]) -> bool:
+    """Whether this names a column of ids, or one of the columns that the user has `named`."""
+    return plain(name) in named or not roles_of(name).keys().isdisjoint(("user", "item", "id", "group"))
 
 
 def is_identifier(name: str) -> bool:
     """Whether numbers in this column name things rather than measure them."""
-    return bool(
-        re.fullmatch(IDENTIFIER, snake(name)) or re.search(r"(?<!pa|qu|.c|gr|br)id$|code$", plain(name))
-    )
+    return bool(re.fullmatch(IDENTIFIER, snake(name)))
 
 
 def file_holds(source: str) -> str | None:

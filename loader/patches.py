@@ -2,18 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import product
 from typing import Any
 
 from colike.graph.records import MAX_ID_LENGTH
 from colike.loader import values
-from colike.loader.layout import ABOUT_ITEM, Layout
+from colike.loader.layout import Layout
 from colike.loader.names import MAKER, is_identifier, plain
 from colike.loader.table import Table
 from colike.loader.taxonomy import Lineage, direct_categories, maker_labels, parents_of, shared_start
 
 LEVELS = ("subcategory", "category", "department")  # from the narrowest
+MAKERS = ("maker", "maker_name")
 FIELDS = {
     "item": ("title", "hidden", "private", "group", "capacity", "expires"),
     "user": ("name",),
@@ -29,46 +30,34 @@ class Describer:
 
     def __init__(self, table: Table, layout: Layout, owner: str, day_first: bool | None) -> None:
         self.table, self.owner, self.day_first = table, owner, day_first
-        self.roles = (
-            layout.roles if owner == "item" or layout.holds != "events" else {owner: layout.roles[owner]}
-        )
-        features = {
-            name: (column, self.feature(column)) for name, column in layout.features.get(owner, {}).items()
-        }
-        self.features = {name: sql for name, (_, sql) in features.items() if sql}
-        self.used = {column: f"{owner} feature {name}" for name, (column, sql) in features.items() if sql}
-        if "tags" in self.roles:
-            self.features["tags"] = _union(
-                f"list_transform({self.labels(self.roles['tags'])}, lambda tag: lower(tag))"
-            )
+        self.roles = roles = layout.roles if owner == "item" or layout.holds != "events" else {}
+        self.key = layout.roles[owner]
+        self.used: dict[str, str] = {}  # what each column of a feature became
+        self.notes: list[str] = []
 
-    @property
-    def states_anything(self) -> bool:
-        return bool(self.features or self.roles.keys() & {*FIELDS[self.owner], *ABOUT_ITEM})
+        # Aggregates over one owner's rows.
+        self.fields = {role: _last(self.field(role)) for role in FIELDS[owner] if role in roles}
+        self.fields |= {role: _last(self.label(roles[role])) for role in MAKERS if role in roles}
+        if levels := [self.labels(roles[level]) for level in LEVELS if level in roles]:
+            self.fields["categories"] = f"list([{', '.join(levels)}] ORDER BY rowid)"
+        self.features = {}
+        for name, column in layout.features.get(owner, {}).items():
+            if sql := self.feature(column):
+                self.features[name], self.used[column] = sql, f"{owner} feature {name}"
+        if "tags" in roles:
+            self.features["tags"] = _union(f"[lower(tag) for tag in {self.labels(roles['tags'])}]")
 
     def entries(self) -> Iterator[Entry]:
-        roles = self.roles
-        fields = {role: _last(self.field(role)) for role in FIELDS[self.owner] if role in roles}
-        fields |= {role: _last(self.label(roles[role])) for role in ("maker", "maker_name") if role in roles}
-        if levels := [self.labels(roles[level]) for level in LEVELS if level in roles]:
-            fields["categories"] = f"list([{', '.join(levels)}] ORDER BY rowid)"
-        selected = ", ".join([*fields.values(), *self.features.values()])
-        key = values.identifier(self.table, roles[self.owner])
+        key = values.identifier(self.table, self.key)
+        selected = ", ".join([key, "min(rowid)", *self.fields.values(), *self.features.values()])
         patches = {}
-        for id, row, *cells in self.table.scratch.run(
-            f"SELECT {key}, min(rowid), {selected} FROM raw GROUP BY 1 ORDER BY 2"
-        ):
-            patch = {name: cell for name, cell in zip(fields, cells, strict=False) if cell is not None}
-            features = {
-                name: cell
-                for name, cell in zip(self.features, cells[len(fields) :], strict=True)
-                if cell not in (None, [])
-            }
-            patches[row] = {"id": id, **patch, **({"features": features} if features else {})}
-        if makers := [roles[role] for role in ("maker", "maker_name") if role in roles]:
-            _name_makers(list(patches.values()), self.table.names[makers[0]])
-        if levels:
-            parents = _place_in_tree(list(patches.values()))
+        for id, row, *cells in self.table.scratch.run(f"SELECT {selected} FROM raw GROUP BY 1 ORDER BY 2"):
+            fields, features = cells[: len(self.fields)], _stated(self.features, cells[len(self.fields) :])
+            patches[row] = _stated(["id", *self.fields, "features"], [id, *fields, features])
+        if makers := [self.roles[role] for role in MAKERS if role in self.roles]:
+            _name_makers(patches.values(), self.table.names[makers[0]])
+        if "categories" in self.fields:
+            parents = _place_in_tree(patches.values())
             yield from (("categories", 0, {"id": id, "parent": parent}) for id, parent in parents.items())
         yield from ((f"{self.owner}s", row, patch) for row, patch in patches.items())
 
@@ -87,18 +76,22 @@ class Describer:
 
     def feature(self, column: str) -> str | None:
         """The aggregate for a feature, or None for a column that is empty or holds prose."""
-        table = self.table
-        labels = self.labels(column)
+        table, name, labels = self.table, self.table.names[column], self.labels(column)
         longest, several = table.one(
-            f"max(list_max(list_transform({labels}, lambda label: length(label))))",
+            f"max(list_max([length(label) for label in {labels}]))",
             f"bool_or(len({labels}) > 1 OR {column}[1] = '[')",
         )
         if not longest or longest > MAX_ID_LENGTH:
             return None
         if table.all(column, values.one_of(column, ("true", "false", "yes", "no"))):
             return _last(values.flag(table, column))
-        if not is_identifier(table.names[column]) and values.is_numeric(table, column):
-            return _last(values.number(table, column))
+        if not is_identifier(name):
+            (stated,) = table.one(f"count(*) FILTER (NOT {values.one_of(column, values.MISSING)})")
+            others, first = table.one("count(*)", "min(rowid)", where=values.non_number(column))
+            if stated and not others:
+                return _last(values.number(table, column))
+            if others < stated / 2:
+                self.notes.append(f"{name} is read as labels, as line {table.line(first)} is not a number")
         return _union(labels) if several else _last(self.label(column))
 
     def label(self, column: str) -> str:
@@ -107,13 +100,12 @@ class Describer:
     def labels(self, column: str) -> str:
         """A cell's labels. Commas part them only under a plural name: "Fruit, dried" is one category."""
         plural = re.search(r"(?<![su])s$", plain(self.table.names[column]))
-        cell = f"nfc_normalize({column})"
+        cell = f"nfc_normalize({values.unfloat(self.table, column)})"
         parts = f"string_split({cell}, '|')"
         if plural and not self.table.one(f"bool_or(contains({column}, '|'))")[0]:
             parts = f"regexp_split_to_array({cell}, '[,;]')"
         listed = f"CASE WHEN {column}[1] = '[' THEN try_cast({cell} AS VARCHAR[]) END"
-        trimmed = f"list_transform(coalesce({listed}, {parts}, []), lambda label: trim(label))"
-        return f"list_filter({trimmed}, lambda label: label NOT IN {NO_LABEL})"
+        return f"[trim(part) for part in coalesce({listed}, {parts}, []) if trim(part) NOT IN {NO_LABEL}]"
 
 
 def memberships(table: Table, layout: Layout) -> Iterator[Entry]:
@@ -130,6 +122,10 @@ def memberships(table: Table, layout: Layout) -> Iterator[Entry]:
     yield from patches.values()
 
 
+def _stated(names: Iterable[str], cells: list[Any]) -> dict[str, Any]:
+    return {name: cell for name, cell in zip(names, cells, strict=True) if cell not in (None, [], {})}
+
+
 def _last(sql: str) -> str:
     return f"arg_max({sql}, rowid)"
 
@@ -138,7 +134,7 @@ def _union(labels: str) -> str:
     return f"list_sort(list_distinct(flatten(list({labels}))))"
 
 
-def _name_makers(items: list[dict[str, Any]], column: str) -> None:
+def _name_makers(items: Collection[dict[str, Any]], column: str) -> None:
     """Replace the fields `maker` and `maker_name` by one feature."""
     match = re.search(MAKER, plain(column).replace("brewery", "brewer"))
     kind = match[0] if match else "maker"
@@ -157,11 +153,9 @@ def _name_makers(items: list[dict[str, Any]], column: str) -> None:
             item.setdefault("features", {})[kind] = label
 
 
-def _place_in_tree(items: list[dict[str, Any]]) -> dict[str, str]:
+def _place_in_tree(items: Collection[dict[str, Any]]) -> dict[str, str]:
     """Replace each item's rows of levels by its categories, and return the tree."""
-    lineages = [
-        [lineage for levels in item.pop("categories") for lineage in _lineages(levels)] for item in items
-    ]
+    lineages = [[each for levels in item.pop("categories") for each in _lineages(levels)] for item in items]
     parents = parents_of({lineage for own in lineages for lineage in own})
     for item, own in zip(items, lineages, strict=True):
         if own:

@@ -33,6 +33,7 @@ class Report(Struct, frozen=True, kw_only=True):
     ignored: list[str] = []
     skipped: list[Skip] = []
     scale: Scale | None = None
+    notes: list[str] = []
 
     def __str__(self) -> str:
         lines = [
@@ -41,5 +42,6 @@ class Report(Struct, frozen=True, kw_only=True):
             f"ignored: {', '.join(self.ignored)}" if self.ignored else "",
             str(self.scale or ""),
             *(f"skipped {s.rows:,}: {s.reason} (first at line {s.first_line})" for s in self.skipped),
+            *self.notes,
         ]
         return "\n  ".join(filter(None, lines))

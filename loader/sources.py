@@ -7,9 +7,9 @@ import shutil
 import sys
 import zlib
 from array import array
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol, runtime_checkable
@@ -18,7 +18,8 @@ import msgspec
 
 from colike.errors import InvalidInput
 from colike.graph.records import Event
-from colike.loader.header import SAMPLE, Row, find_header
+from colike.loader.delimited import SAMPLE, Row, find_header, find_separator, numbered_lines, split_rows
+from colike.loader.names import is_key, plain
 from colike.loader.table import Scratch, Table, literal
 
 
@@ -30,16 +31,14 @@ class DataFrame(Protocol):
 
 Source = str | Path | DataFrame | Iterable[Mapping[str, Any] | Event]
 
-SEPARATORS = ("\t", "::", ";", ",", "|")  # of two that fit equally well, the first
-BLOCK_LINE = re.compile(r"([\w/ .-]+):(?: |$)(.*)")
-LONGEST_LINE = 2**24
+BLOCK_LINE = re.compile(r"([\w/ .-]+):(?:\s|$)(.*)")
 
 
 class Opener:
     """Opens one source. `named` are the column names that the user gave, which mark a header."""
 
     def __init__(self, scratch: Scratch, source: str, named: Iterable[str]) -> None:
-        self.scratch, self.source, self.named = scratch, source, list(named)
+        self.scratch, self.source, self.named = scratch, source, {plain(name) for name in named} - {""}
 
     def error(self, cause: str, line: int | None = None) -> InvalidInput:
         return InvalidInput(f"{self.source}{f', line {line}' if line else ''}: {cause}")
@@ -49,15 +48,13 @@ class Opener:
         with path.open("rb") as file:
             magic = file.read(4)
         if magic == b"PAR1":
-            yield self.relation(lambda: self.scratch.db.read_parquet(str(self.link(path))))
+            # Under its own name, DuckDB would take `*` or `[` for a pattern.
+            copy = shutil.copyfile(path, self.scratch.folder / "table.parquet")
+            yield self.relation(lambda: self.scratch.db.read_parquet(str(copy)))
         elif magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             yield from self.workbook(path)
         else:
             yield self.text(path)
-
-    def link(self, path: Path) -> Path:
-        """A copy under a plain name, as DuckDB would take `*` or `[` in a name for a pattern."""
-        return Path(shutil.copyfile(path, self.scratch.folder / "table.parquet"))
 
     def text(self, path: Path) -> Table:
         import charset_normalizer
@@ -65,18 +62,21 @@ class Opener:
         clean = self.scratch.folder / "table.txt"
         encodings = ["utf_8", "utf_16", "cp1252"]
         text = str(charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings).best() or "")
-        text = text.replace("\r\n", "\n")
+        text = text.replace("\r\n", "\n")  # in two steps, so that at most two copies are in memory
         text = text.replace("\r", "\n")
         clean.write_text(text, "utf-8", newline="")
         start = text[:100_000].lstrip()
         del text
-        if not start or "\0" in start[:200]:
+        if not start or start.count("\0") > len(start) / 10:
             raise self.error("it is empty, or not text. Save it as CSV in UTF-8.")
         if re.match(r"\[\s*[{\]]", start):
             return self.records(enumerate(self.json(clean.read_bytes(), list[dict[str, Any]]), 1))
         if start.startswith("{"):
-            return self.records((n, self.json(line, dict, n)) for n, line in _lines(clean) if line.strip())
-        if all(map(BLOCK_LINE.fullmatch, start.split("\n", 2)[:2])):
+            return self.records(
+                (n, self.json(line, dict, n)) for n, line in numbered_lines(clean) if line.strip()
+            )
+        block = map(BLOCK_LINE.match, start.split("\n\n")[0].splitlines())
+        if BLOCK_LINE.match(start) and any(is_key(line[1], self.named) for line in block if line):
             return self.records(self.blocks(clean))
         return self.delimited(clean)
 
@@ -90,7 +90,7 @@ class Opener:
         """Records of `key: value` lines, with blank lines between them. Other lines continue a value."""
         record: dict[str, str] = {}
         first, key = 0, ""
-        for n, line in chain(_lines(path), [(0, "")]):
+        for n, line in chain(numbered_lines(path), [(0, "")]):
             if match := BLOCK_LINE.match(line):
                 key, first = match[1], first if record else n
                 if key in record:
@@ -107,7 +107,7 @@ class Opener:
     def delimited(self, path: Path) -> Table:
         import duckdb
 
-        separator = _sniff(path)
+        separator = find_separator(path)
         sample = list(islice(self.split(path, separator), SAMPLE))
         header, body = find_header(sample, self.named)
         if body and separator != " ":
@@ -132,7 +132,7 @@ class Opener:
 
     def split(self, path: Path, separator: str) -> Iterator[Row]:
         try:
-            yield from _split(path, separator, strict=True)
+            yield from split_rows(path, separator, strict=True)
         except csv.Error as error:
             cause = 'a quote is not closed, or is in the middle of a value. Write " as "" inside quotes.'
             raise self.error(cause, error.args[0]) from None
@@ -143,7 +143,8 @@ class Opener:
 
         try:
             with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-                cells = {name: book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names}
+                read = partial(book.get_sheet_by_name, load_merged_cells=False)
+                cells = {name: read(name).to_python(skip_empty_area=False) for name in book.sheet_names}
         except CalamineError as error:
             raise self.error(f"not a workbook ({error}). If it is a zip archive, unpack it.") from None
         sheets = {
@@ -247,41 +248,6 @@ def _copy(stream: BinaryIO | gzip.GzipFile, path: Path) -> Path:
     return path
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    with path.open(encoding="utf-8") as file:
-        yield from enumerate(file, 1)
-
-
-def _split(path: Path, separator: str, strict: bool = False) -> Iterator[Row]:
-    """The rows that hold anything, each with its first line."""
-    csv.field_size_limit(LONGEST_LINE)
-    lines = (line.strip(" \n") + "\n" for _, line in _lines(path))
-    reader = csv.reader(lines, delimiter=separator[0], skipinitialspace=True, strict=strict)
-    n = 1
-    try:
-        for cells in (line.split("::") for line in lines) if separator == "::" else reader:
-            if any(stripped := [cell.strip() for cell in cells]):
-                yield n, stripped
-            n = max(n, reader.line_num) + 1
-    except csv.Error:
-        raise csv.Error(n) from None
-
-
-def _sniff(path: Path) -> str:
-    """The separator that cuts most rows to one width. DuckDB's sniffer drops rows that do not fit."""
-
-    def fit(separator: str) -> tuple[float, int]:
-        try:
-            widths = [len(row) for _, row in islice(_split(path, separator), SAMPLE) if row[0][:1] != "#"]
-        except csv.Error:
-            return 0, 0
-        fits = [(rows / len(widths), width) for width, rows in Counter(widths).items() if width > 1]
-        return max(fits, default=(0, 0))
-
-    best = max(SEPARATORS, key=fit)
-    return " " if fit(best)[0] < 0.25 < 0.5 < fit(" ")[0] else best
-
-
 def _cell(value: object) -> str:
     """A spreadsheet keeps whole numbers as floats."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
@@ -289,7 +255,9 @@ def _cell(value: object) -> str:
 
 def _plain(value: Any) -> Any:
     """numpy's and pandas' values, as JSON can hold them."""
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return None if str(value) in ("<NA>", "NaT") else str(value)
 
 
 def _flatten(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

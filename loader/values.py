@@ -8,9 +8,14 @@ from colike.loader.table import Table, literal
 
 MISSING = ("na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n", "-", "?")
 YES, NO = ("true", "yes", "y", "t", "1", "1.0"), ("false", "no", "n", "f", "0", "0.0")
-NUMERIC = r"[-+−]?[$€£]? ?(\d[\d.,\x{a0}\x{202f} ]*|[.,]\d+)([eE][-+]?\d+)? ?[$€£]?"  # noqa: RUF001
 SHORT_DATE = r"^(\d\d?)[./-](\d\d?)[./-]\d\d"
 NAMED_DATES = ("%Y %m %d", "%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%a %d %b %Y")
+CLOCK_SPELLINGS = {
+    r"^12(:.*[ap]m)": r"0\1",
+    r"[^\w:]*[ap]m": "",
+    r"^(\d+:\d\d)([^:]|$)": r"\1:00\2",
+    r" ([-+])": r"\1",
+}
 
 
 def one_of(column: str, words: tuple[str, ...]) -> str:
@@ -18,31 +23,29 @@ def one_of(column: str, words: tuple[str, ...]) -> str:
 
 
 def text(table: Table, column: str, longest: int) -> str:
-    table.refuse(
-        column, f"length({column}) > {longest}", f"is longer than {longest:,} characters. Shorten it."
-    )
+    table.refuse(column, f"length({column}) > {longest}", f"has over {longest:,} characters. Shorten it.")
     return column
 
 
 def identifier(table: Table, column: str) -> str:
+    return unfloat(table, text(table, column, MAX_ID_LENGTH))
+
+
+def unfloat(table: Table, column: str) -> str:
     """Text as it stands, unless a spreadsheet or data frame wrote the whole column as floats."""
-    text(table, column, MAX_ID_LENGTH)
     floats = table.all(column, rf"regexp_full_match({column}, '\d+[.,]00?')")
     return rf"regexp_extract({column}, '\d+')" if floats else column
 
 
-def is_numeric(table: Table, column: str) -> bool:
-    """Whether the column holds numbers, and no codes such as `007`."""
-    number = rf"regexp_full_match({column}, '{NUMERIC}') AND NOT regexp_matches({column}, '^0\d')"
-    readable = f"({number} AND coalesce({_parse(column, '.')}, {_parse(column, ',')}) IS NOT NULL)"
-    return table.all(column, f"{readable} OR {one_of(column, MISSING)}") and not table.all(
-        column, one_of(column, MISSING)
-    )
+def non_number(column: str) -> str:
+    """The condition for a value that is no number. `007` is a code."""
+    parsed = f"coalesce({_parse(column, '.')}, {_parse(column, ',')})"
+    return rf"({_unread(column, parsed)} OR regexp_matches({column}, '^0\d'))"
 
 
 def number(table: Table, column: str, low: float = -1e30, high: float = 1e30) -> str:
     sql = f"try_cast({column} AS DOUBLE)"
-    if table.separator == ";" or not table.all(column, f"isfinite({sql})"):
+    if not table.all(column, f"isfinite({sql}) AND {column} NOT LIKE '%.___'"):
         sql = _parse(column, _decimal_mark(table, column))
         table.refuse(column, _unread(column, sql), "is not a number. Correct it, or leave it empty.")
     table.refuse(column, f"{sql} NOT BETWEEN {low} AND {high}", f"is not between {low:g} and {high:g}.")
@@ -50,19 +53,18 @@ def number(table: Table, column: str, low: float = -1e30, high: float = 1e30) ->
 
 
 def _decimal_mark(table: Table, column: str) -> str:
-    either = rf"regexp_matches({column}, '^\D*[1-9]\d?\d?[.,]\d\d\d\D*$')"
-    comma, point = table.one(
-        *(
-            f"count(*) FILTER ({_parse(column, a)} IS NOT NULL AND {_parse(column, b)} IS NULL)"
-            for a, b in (",.", ".,")
-        )
+    with_comma, with_point = (f"({_parse(column, mark)} IS NOT NULL)" for mark in ",.")
+    commas, points = table.one(
+        f"count(*) FILTER ({with_comma} > {with_point})", f"count(*) FILTER ({with_point} > {with_comma})"
     )
-    if not comma and not point:
-        # Files with semicolons come from where 1.234 is more than a thousand.
-        doubt = either if table.separator == ";" else f"{either} AND contains({column}, ',')"
-        fix = "Save the column without thousands separators, or with more or fewer than three decimals."
+    if not commas and not points:
+        # 1,234 is always in doubt. 1.234 is where semicolons are the custom, and 1.200 is beside a bare 6.
+        marks = "[.,]..." if table.separator == ";" else ",..."
+        marks += "" if table.all(column, f"contains({column}, '.')") else r"|\...0"
+        fix = "Save the column without thousands separators, and not with three decimals."
+        doubt = rf"regexp_matches({column}, '^\D*\d+({marks})\D*$') AND {with_comma}"
         table.refuse(column, doubt, f"could have decimals or thousands. {fix}")
-    return "," if comma > point else "."
+    return "," if commas > points else "."
 
 
 def _parse(column: str, mark: str) -> str:
@@ -86,50 +88,42 @@ def time(table: Table, column: str, day_first: bool | None) -> str:
     epoch = f"{count} / CASE {units} ELSE 1 END"
     compact = rf"regexp_full_match({column}, '(19|20)\d\d[01]\d[0-3]\d(\d{{6}})?')"
     # The cast alone would read 01-02-03 as the year 1, and drop an offset.
-    iso = f"{column}[5] = '-' AND length({column}) IN (10, 19)"
+    iso = f"({column} LIKE '____-__-__' OR {column} LIKE '____-__-_____:__:__')"
     forms = {
         compact: f"epoch(try_strptime({column}, ['%Y%m%d', '%Y%m%d%H%M%S']))",
         f"{count} BETWEEN 20000 AND 60000": f"round(({count} - 25569) * 86400)",  # a spreadsheet's days
         f"isfinite({count})": epoch,
-        f"{iso} AND {column}[-3] <> '+'": f"epoch(try_cast({column} AS TIMESTAMP))",
+        iso: f"epoch(try_cast({column} AS TIMESTAMP))",
     }
-    sql = next(
-        (sql for form, sql in forms.items() if table.all(column, f"{form} OR {one_of(column, MISSING)}")),
-        None,
-    )
-    sql = sql or f"coalesce({epoch}, {_spelled_time(column, _day_first(table, column, day_first))})"
-    sql = f"nullif({sql}, 'nan'::DOUBLE)"
-    fix = "Write it like 2024-12-31 23:59, or load without times: --column time="
-    unread = _unread(column, f"nullif({sql} BETWEEN -1e10 AND 1e11, false)")
-    table.refuse(column, unread, f"is not a time. {fix}")
+    form = next((form for form in forms if table.all(column, f"{form} OR {one_of(column, MISSING)}")), None)
+    sql = forms[form] if form else f"coalesce({epoch}, {_spelled_time(table, column, day_first)})"
+    sql = f"if({column} ILIKE 'nan', NULL, {sql})"
+    in_range = f"abs({sql} - 4.5e10) <= 5.5e10"  # -1e10 to 1e11; BETWEEN would parse each value twice
+    unread = f"({in_range}) IS NOT TRUE AND NOT {one_of(column, MISSING)}"
+    table.refuse(column, unread, "is not a time. Write it like 2024-12-31 23:59, or leave it empty.")
     return sql
 
 
-def _day_first(table: Table, column: str, chosen: bool | None) -> bool:
-    if chosen is not None:
-        return chosen
+def _day_first(table: Table, column: str) -> bool:
     first, second = (f"try_cast(regexp_extract({column}, '{SHORT_DATE}', {n}) AS INT)" for n in (1, 2))
     days, months = table.one(f"count(*) FILTER ({first} > 12)", f"count(*) FILTER ({second} > 12)")
     if not days and not months:
-        table.refuse(
-            column,
-            f"{first} <> {second}",
-            "could start with the day or the month. Add --day-first or --month-first.",
-        )
+        cause = "could start with the day or the month. Add --day-first or --month-first."
+        table.refuse(column, f"{first} <> {second}", cause)
     return bool(days > months)
 
 
-def _spelled_time(column: str, day_first: bool) -> str:
-    order = "%d %m" if day_first else "%m %d"
+def _spelled_time(table: Table, column: str, day_first: bool | None) -> str:
+    """Date and clock are read apart, as trying every pair of their formats would be slow."""
+    order = "%d %m" if (_day_first(table, column) if day_first is None else day_first) else "%m %d"
     formats = [f"{order} %y", f"{order} %Y", *NAMED_DATES]
     clock = r"[T ,]+(\d\d?:\d\d.*)"
     date = f"regexp_replace(regexp_replace({column}, '{clock}', ''), '[-/., ]+', ' ', 'g')"
-    hours = rf"regexp_replace(regexp_extract({column}, '{clock}', 1), '(?i)^12(.*?) ?[ap]m| ?[ap]m', '\1')"
-    hours = rf"regexp_replace(regexp_replace({hours}, '^:', '0:'), '^(\d+:\d\d)([^:]|$)', '\1:00\2')"
-    stamp = (
-        rf"try_strptime({date}, {formats})::DATE || rtrim(' ' || regexp_replace({hours}, ' ([-+])', '\1'))"
-    )
-    afternoon = rf"regexp_matches({column}, '(?i)\b(0?\d|1[012]):\d\d(:\d\d)? ?pm')::INT"
+    hours = f"regexp_extract({column}, '{clock}', 1)"
+    for spelling, iso in CLOCK_SPELLINGS.items():
+        hours = f"regexp_replace({hours}, '(?i){spelling}', '{iso}')"
+    stamp = f"try_strptime({date}, {formats})::DATE || rtrim(' ' || {hours})"
+    afternoon = rf"regexp_matches({column}, '(?i)[ T](0?\d|1[012]):[\d:.]+\W*pm')::INT"
     return f"epoch(try_cast({stamp} AS TIMESTAMPTZ)) + 43200 * {afternoon}"
 
 

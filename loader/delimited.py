@@ -1,0 +1,104 @@
+"""Finds a table's separator, where it starts, and whether its first row is a header."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+
+from colike.loader.names import is_key, roles_of
+
+Row = tuple[int, list[str]]  # a line number, and the cells
+
+SEPARATORS = ("\t", "::", ";", ",", "|")  # of two that fit equally well, the first
+SAMPLE = 200  # rows
+LONGEST_LINE = 2**24
+NUMBER = re.compile(r"[-+]?\d[\d.,:/ -]*")
+
+
+def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    with path.open(encoding="utf-8") as file:
+        yield from enumerate(file, 1)
+
+
+def split_rows(path: Path, separator: str, strict: bool = False) -> Iterator[Row]:
+    """The rows that hold anything, each with its first line."""
+    csv.field_size_limit(LONGEST_LINE)
+    lines = (line.strip(" \n") + "\n" for _, line in numbered_lines(path))
+    reader = csv.reader(lines, delimiter=separator[0], skipinitialspace=True, strict=strict)
+    n = 1
+    try:
+        for cells in (line.split("::") for line in lines) if separator == "::" else reader:
+            if any(stripped := [cell.strip() for cell in cells]):
+                yield n, stripped
+            n = max(n, reader.line_num) + 1
+    except csv.Error:
+        raise csv.Error(n) from None
+
+
+def find_separator(path: Path) -> str:
+    """The separator that cuts most rows to one width. DuckDB's sniffer drops rows that do not fit."""
+
+    def fit(separator: str) -> tuple[float, int]:
+        try:
+            widths = [len(row) for _, row in islice(split_rows(path, separator), SAMPLE) if row[0][:1] != "#"]
+        except csv.Error:
+            return 0, 0
+        fits = [(rows / len(widths), width) for width, rows in Counter(widths).items() if width > 1]
+        return max(fits, default=(0, 0))
+
+    best = max(SEPARATORS, key=fit)
+    return " " if fit(best)[0] < 0.25 < 0.5 < fit(" ")[0] else best
+
+
+def find_header(
+    rows: list[Row], named: Collection[str], sure: bool = False
+) -> tuple[list[str] | None, list[Row]]:
+    """The header, if any, and the rows of data. Titles and comments above them are dropped.
+
+    With `sure`, only a header that names an id counts.
+    """
+    widest = max((_filled(cells) for _, cells in rows), default=0)
+    full = [
+        n for n, (_, cells) in enumerate(rows) if _filled(cells) >= min(2, widest) and cells[0][:1] != "#"
+    ]
+    if not full:
+        return None, rows
+
+    def score(n: int) -> int:
+        cells = rows[n][1]
+        keys = sum(is_key(cell, named) for cell in cells)
+        # Below the first row, or beside a number, a lone "Beer" or "Customer" is more likely a value.
+        below_data = n > full[0] and _filled(rows[full[0]][1]) >= _filled(cells)
+        doubtful = below_data or any(map(NUMBER.fullmatch, cells))
+        return 0 if doubtful and sum(bool(roles_of(cell)) for cell in cells) < 2 else keys
+
+    best = max(range(full[:5][-1] + 1), key=score)
+    if score(best):
+        return rows[best][1], rows[best + 1 :]
+    first, rest = rows[full[0]][1], rows[full[0] + 1 :]
+    by_position = any(name.isdigit() for name in named)
+    if not (sure or by_position) and _heads(first, [cells for _, cells in rest]):
+        return first, rest
+    # A row with an empty value is data. Only a row without the separator, or a comment, is a title.
+    start = next(n for n, (_, cells) in enumerate(rows) if n == full[0] or _is_data(cells, len(first)))
+    return None, rows[start:]
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def _is_data(cells: list[str], width: int) -> bool:
+    return len(cells) == width and cells[0][:1] != "#" and " " not in cells[0]
+
+
+def _heads(first: list[str], rest: list[list[str]]) -> bool:
+    """Whether words with no known meaning stand above a column of codes or numbers."""
+    is_code = re.compile(r"\S*\d\S*").fullmatch
+    below = [[cell for cell in column if cell] for column in zip(*rest, strict=False)]
+    return not any(map(NUMBER.fullmatch, first)) and any(
+        name and not is_code(name) and cells and all(map(is_code, cells))
+        for name, cells in zip(first, below, strict=False)
+    )
