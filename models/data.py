@@ -1,5 +1,6 @@
 """What every model takes and returns."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, Self
 
@@ -98,3 +99,12 @@ class Scores(Struct, frozen=True):
 class Model(Protocol):
     def score(self, history: History, stated: Traits) -> Scores:
         """Score candidates, which may include items of the history."""
+
+
+def pack(value: object) -> NDArray[np.uint8]:
+    """Text and plain values as an array. numpy's own strings would all be padded to the longest."""
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+
+def unpack(array: NDArray[np.uint8]) -> Any:
+    return json.loads(array.tobytes())

@@ -1,0 +1,128 @@
+"""Fitting `auto`: learn a mixture on held-out likes, then merge the signals of all the data with it."""
+
+from collections.abc import Sequence
+from functools import reduce
+from operator import add
+
+import numpy as np
+from scipy import sparse
+
+from colike.models import holdout
+from colike.models.auto import kernels
+from colike.models.auto.blend import Blend, assemble, labels_among, lists
+from colike.models.auto.kernels import CO_LIKED, CONTENT, MAX_TERMS, POPULAR, RECENT
+from colike.models.auto.mixture import Examples, Mixture, learn
+from colike.models.auto.signals import Evidence, gather, usual_best
+from colike.models.auto.terms import Vocabulary
+from colike.models.data import DISLIKED, Floats, Ints, Pairs, Progress, Traits
+from colike.models.matrices import Matrix, capped, scaled, top, top_product
+
+MERGED_NEIGHBOURS = 128
+HELD_OUT = 0.1
+MIN_USERS, MAX_USERS = 30, 6000  # to learn from
+CANDIDATES = 300  # for each of them, on average
+CELLS = 4_000_000  # users x items x signals scored at once
+
+
+def fit(pairs: Pairs, items: Sequence[Traits], users: Sequence[Traits], progress: Progress) -> Blend:
+    """`users` goes unused: what a user states is matched with the items' traits when scoring."""
+    progress("reading features", 0.0)
+    vocabulary = Vocabulary.fit(items)
+    terms = vocabulary.vectors(items)
+    terms.resize(pairs.shape[1], len(vocabulary.terms))
+    pairs = capped(pairs.select((pairs.label != DISLIKED) & (pairs.weight > 0)))
+    dated = len(np.unique(pairs.since[~np.isnan(pairs.since)])) > 1
+
+    progress("finding neighbours", 0.05)
+    evidence = gather(pairs, terms, dated)
+    parts = np.array([*(signal.part for signal in evidence.signals), CONTENT, POPULAR])
+    mixture = Mixture.default(parts, len(evidence.standing))
+
+    past, future = holdout.split(pairs, HELD_OUT)
+    if len(np.unique(future.user)) >= MIN_USERS:
+        progress("predicting held-out likes", 0.4)
+        examples = _examples(past, future, terms, gather(past, terms, dated), mixture)
+        progress("learning weights", 0.8)
+        mixture = learn(mixture, examples)
+
+    progress("merging lists", 0.95)
+    blend = _merge(evidence, mixture, vocabulary, terms)
+    progress("done", 1.0)
+    return blend
+
+
+def _examples(past: Pairs, future: Pairs, terms: Matrix, evidence: Evidence, start: Mixture) -> Examples:
+    """Each user's held-out likes, among rivals sampled in proportion to their default scores."""
+    random, size = np.random.default_rng(0), past.shape[1]
+    users = np.sort(random.permutation(np.unique(future.user))[:MAX_USERS])
+    pulls, lengths = _pulls(past, users)
+    profiles = top_product(pulls[CONTENT], terms, MAX_TERMS)
+    readings = [(pulls[each.part], each.lists) for each in evidence.signals] + [(profiles, evidence.holders)]
+    seen, liked = (_matrix(each)[users] for each in (past, future))
+    gains = start.gains(evidence.standing[:, :size])
+
+    user, item, signals, stands_for = [], [], [], []
+    for rows in np.array_split(np.arange(len(users)), min(len(users), 1 + len(users) * size // CELLS)):
+        values = [pull[rows] @ its_lists for pull, its_lists in readings]
+        scales = np.exp(np.outer(start.growth, lengths[rows]))[start.part]
+        scores = reduce(add, map(scaled, values, scales, gains)).toarray() + gains[-1]
+        scores[seen[rows].nonzero()] = 0
+        chance = np.minimum(CANDIDATES * scores / scores.sum(axis=1, keepdims=True), 1)
+        chance[liked[rows].nonzero()] = 1
+        row, column = np.nonzero(random.random(chance.shape, np.float32) < chance)
+        for each in values:
+            each.sort_indices()
+        user.append(rows[row])
+        item.append(column)
+        signals.append([*(each[row, column] for each in values), np.ones(len(row), np.float32)])
+        stands_for.append(1 / chance[row, column])
+
+    row, column = np.concatenate(user), np.concatenate(item)
+    # A user with many held-out likes says more than a user with one, but not in proportion.
+    reward = liked[row, column] * liked.sum(axis=1)[row] ** -0.7
+    standing = np.ascontiguousarray(evidence.standing[:, column])
+    return Examples(row, np.hstack(signals), standing, lengths[row], np.concatenate(stands_for), reward)
+
+
+def _matrix(pairs: Pairs) -> Matrix:
+    return Matrix((np.ones(len(pairs.user), np.float32), (pairs.user, pairs.item)), pairs.shape)
+
+
+def _pulls(pairs: Pairs, users: Ints) -> tuple[list[Matrix], Floats]:
+    """The seeds that serving would use: a user-by-item matrix for each personal part, and the lengths."""
+    size = pairs.shape[1]
+    bounds = np.searchsorted(pairs.user, [users, users + 1]).T
+    histories = [pairs.history(slice(*each)) for each in bounds]
+    seeds = [kernels.seeds(each.item, each.label, each.weight, each.time, size) for each in histories]
+    starts = np.cumsum([0, *(len(each.item) for each in seeds)], dtype=np.int32)
+    items = np.concatenate([each.item for each in seeds])
+    pulls = np.hstack([each.pull for each in seeds])
+    matrices = [Matrix((pull, items, starts), (len(users), size), copy=True) for pull in pulls]
+    return matrices, np.array([each.length for each in seeds], np.float32)
+
+
+def _merge(evidence: Evidence, mixture: Mixture, vocabulary: Vocabulary, terms: Matrix) -> Blend:
+    size, likes = terms.shape[0], evidence.likes[:-1]
+    *gains, content_gain, popular_gain = mixture.gains(evidence.standing)
+    empty = sparse.csr_array((size, size), dtype=np.float32)
+    merged = {CO_LIKED: empty, RECENT: empty}
+    holders = scaled(evidence.holders, columns=content_gain)
+    weights = {"popular": float(popular_gain.max())}
+    if holders.nnz:
+        weights["content"] = usual_best(top_product(terms, holders, 1), likes)
+    for signal, gain in zip(evidence.signals, gains, strict=True):
+        weighted = scaled(signal.lists, columns=gain)
+        merged[signal.part] = merged[signal.part] + weighted
+        if weighted.nnz:
+            weights[signal.name] = weights.get(signal.name, 0) + usual_best(weighted, likes)
+
+    tables = assemble(
+        *(lists(top(each, MERGED_NEIGHBOURS)) for each in merged.values()),
+        *map(lists, (empty, terms, holders)),
+        is_label=labels_among(vocabulary.terms),
+        baseline=popular_gain[:size],
+        growth=mixture.growth,
+    )
+    link = usual_best(merged[CO_LIKED] + merged[RECENT], likes)
+    shares = {name: weight / sum(weights.values()) for name, weight in weights.items()}
+    return Blend(tables, vocabulary, evidence.likes, content_gain, popular_gain, link, shares)

@@ -1,0 +1,104 @@
+"""Learning how much each signal counts.
+
+    score(user, item) = Σ signal(user, item) · exp(level + slopes · standing(item)) · length(user) ^ growth
+
+Each signal has its own level and slopes, which amounts to tuning its popularity exponent and its taste for
+what is new; growth is by part. Every term is positive and linear in the history, so the signals of a part can
+be merged into one list for serving, and a score splits exactly among the seeds that made it.
+"""
+
+from typing import Self
+
+import numpy as np
+from msgspec import Struct
+
+from colike.models.auto.kernels import POPULAR
+from colike.models.data import Floats, Ints
+
+DEFAULT_GROWTH = -0.5, -0.25, -0.5, 0.0  # by part
+DEFAULT_SHARPNESS = 2.0
+HOPELESS = 0.01  # a like that is less probable than this is far from the first page, and stops mattering
+CAUTION = 1.0  # the pull towards the defaults, in users' worth of evidence
+SLOPE_SCALE = 0.4  # slopes and growth move less freely than levels
+STEPS = 40
+
+
+class Examples(Struct, frozen=True):
+    """Candidates for users whose next likes are known. Each user's are contiguous."""
+
+    user: Ints  # by candidate, from 0
+    signals: Floats  # [signal, candidate]
+    standing: Floats  # [measure, candidate]
+    length: Floats  # by candidate
+    stands_for: Floats  # by candidate: the inverse of its chance to be sampled
+    reward: Floats  # by candidate: positive for a held-out like
+
+
+class Mixture(Struct, frozen=True):
+    part: Ints  # by signal
+    gain: Floats  # [signal, 1 + measure]: the level, then the slopes
+    growth: Floats  # by part
+
+    @classmethod
+    def default(cls, part: Ints, measures: int) -> Self:
+        """The personal parts count equally, and popularity settles close calls."""
+        gain = np.zeros((len(part), 1 + measures))
+        gain[:, 0] = -np.log(np.bincount(part)[part])
+        gain[part == POPULAR, 0] = -3
+        gain[part == POPULAR, 1:] = 1 / measures
+        return cls(part, gain, np.array(DEFAULT_GROWTH))
+
+    def gains(self, standing: Floats) -> Floats:
+        """[signal, item]."""
+        gain = self.gain.astype(np.float32)
+        return np.exp(np.clip(gain[:, :1] + gain[:, 1:] @ standing, -25, 25))
+
+    def terms(self, examples: Examples) -> Floats:
+        """[signal, candidate]: what each signal adds to each score."""
+        terms = self.gains(examples.standing)
+        terms *= examples.signals
+        terms *= np.exp(np.outer(self.growth.astype(np.float32), examples.length))[self.part]
+        return terms
+
+    def moved(self, step: Floats) -> Self:
+        gain, growth = np.split(step, [self.gain.size])
+        return type(self)(self.part, self.gain + gain.reshape(self.gain.shape), self.growth + growth)
+
+
+def learn(start: Mixture, examples: Examples) -> Mixture:
+    """The mixture that best predicts the held-out likes, which with few of them stays near `start`."""
+    from scipy.optimize import minimize  # slow to import, and not needed to serve
+
+    scale = np.full(start.gain.size + len(start.growth), SLOPE_SCALE)
+    scale[: start.gain.size : start.gain.shape[1]] = 1
+    users = examples.user[-1] + 1
+
+    def objective(point: Floats) -> tuple[float, Floats]:
+        sharpness = DEFAULT_SHARPNESS * np.exp(point[0] * SLOPE_SCALE)
+        value, by_sharpness, by_step = loss(start.moved(point[1:] * scale), float(sharpness), examples)
+        gradient = np.append(by_sharpness * sharpness * SLOPE_SCALE, by_step * scale)
+        return float(value + CAUTION * point @ point / 2) / users, (gradient + CAUTION * point) / users
+
+    origin = np.zeros(1 + len(scale))
+    best = minimize(objective, origin, jac=True, method="L-BFGS-B", options={"maxiter": STEPS, "ftol": 1e-5})
+    return start.moved(best.x[1:] * scale)
+
+
+def loss(mixture: Mixture, sharpness: float, examples: Examples) -> tuple[float, float, Floats]:
+    """Softmax loss with p ∝ score ^ sharpness, and its gradient by sharpness and by `moved`'s step."""
+    user, liked = examples.user, np.flatnonzero(examples.reward)
+    terms = mixture.terms(examples)
+    scores = terms.sum(axis=0)
+    logs = np.log(scores)
+    starts = np.searchsorted(user, np.arange(user[-1] + 1))
+    chance = np.exp(sharpness * (logs - np.maximum.reduceat(logs, starts)[user])) * examples.stands_for
+    chance /= np.add.reduceat(chance, starts)[user]
+    reward, floored = examples.reward[liked], chance[liked].astype(np.float64) + HOPELESS
+
+    wanted = reward * chance[liked] / floored
+    by_logit = chance * np.bincount(user[liked], wanted, len(starts)).astype(np.float32)[user]
+    by_logit[liked] -= wanted
+    terms *= sharpness * by_logit / scores
+    by_gain = np.column_stack([terms.sum(axis=1), terms @ examples.standing.T])
+    by_growth = np.bincount(mixture.part, terms @ examples.length, len(mixture.growth))
+    return float(-reward @ np.log(floored)), float(by_logit @ logs), np.append(by_gain, by_growth)

@@ -1,0 +1,68 @@
+"""EASE (Steck 2019, "Embarrassingly Shallow Autoencoders for Sparse Data") for any number of items.
+
+EASE inverts a dense item-by-item matrix. But an item's weights depend mostly on its neighbourhood (Steck
+2019, "Markov Random Fields for Collaborative Filtering"), so here it is solved in overlapping blocks.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import linalg
+
+from colike.models.data import Floats, Ints
+from colike.models.matrices import Matrix, matrix, scaled
+
+BLOCK = 3000  # items solved together; half of them are there only as context
+MAX_ITEMS = 100_000  # rarer items have too few likes to regress on
+RIDGE, RIDGE_PER_LIKE = 10, 0.7
+DIFFUSION_STEPS = 6
+
+
+def regression(likes: Matrix, trust: Floats, walk: Matrix, n: int) -> Matrix:
+    """Each item's `n` largest weights. `trust` weighs the users, and `walk` says which items are near."""
+    counts = likes.sum(axis=0)
+    items = _best(counts, min(MAX_ITEMS, (counts > 1).sum()))
+    by_item = scaled(likes, rows=np.sqrt(trust)).T.tocsr()[items]
+    size = likes.shape[1]
+    result = Matrix((size, size), dtype=np.float32)
+    for block, core in _blocks(walk[items][:, items]):
+        ids, rows = items[block], by_item[block]
+        weights = ease((rows @ rows.T).toarray(), RIDGE + RIDGE_PER_LIKE * counts[ids])[:core]
+        kept = min(n, len(block))
+        best = np.argpartition(weights, -kept, axis=1)[:, -kept:]
+        values = np.maximum(np.take_along_axis(weights, best, axis=1), 0)
+        result += matrix(values.ravel(), np.repeat(ids[:core], kept), ids[best].ravel(), (size, size))
+    return result
+
+
+def ease(gram: Floats, ridge: Floats) -> Floats:
+    """Column j predicts item j from the others by ridge regression. Overwrites `gram`."""
+    gram[np.diag_indices_from(gram)] += ridge
+    weights: Floats = linalg.inv(gram, overwrite_a=True, check_finite=False, assume_a="pos")
+    weights /= -weights.diagonal()
+    np.fill_diagonal(weights, 0)
+    return weights
+
+
+def _blocks(walk: Matrix) -> Iterator[tuple[Ints, int]]:
+    """Blocks of items, each with the size of the core that it starts with. Every item is in one core."""
+    size = walk.shape[0]
+    if 0 < size <= BLOCK:
+        yield np.arange(size), size
+        return
+    arrivals = np.maximum(walk.sum(axis=0), 1e-9)
+    waiting = np.ones(size, np.bool_)
+    while waiting.any():
+        near = np.zeros(size, np.float32)
+        near[waiting.argmax()] = 1
+        for _ in range(DIFFUSION_STEPS):
+            near = near / 2 + near @ walk
+        core = _best(np.where(waiting, near / arrivals, -1), min(BLOCK // 2, waiting.sum()))
+        waiting[core] = False
+        context = walk[core].sum(axis=0)
+        context[core] = -1
+        yield np.append(core, _best(context, BLOCK - len(core))), len(core)
+
+
+def _best(values: Floats, n: int) -> Ints:
+    return np.argsort(-values, kind="stable")[:n]
