@@ -27,6 +27,10 @@ class NotFound(ColikeError):
 class NotFitted(ColikeError):
     """A strategy was asked before its fit."""
 
+    @classmethod
+    def of(cls, strategy: str) -> Self:
+        return cls(f"{strategy} has not been fitted. Run: colike fit --strategy {strategy}")
+
 
 class Unavailable(ColikeError):
     """The graph or the disk cannot serve now. Trying again later may work."""

@@ -1,9 +1,14 @@
 """What colike stores: events, and the users, items, groups and categories that they are about."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
+import msgspec
 from msgspec import Meta, Struct
+
+from colike.errors import InvalidInput
+
+T = TypeVar("T")
 
 MAX_ID_LENGTH = 256
 
@@ -86,6 +91,14 @@ class Settings(Record, frozen=True):
 
 # A JSON merge patch (RFC 7386) of a record, with its "id": what it leaves out stays, and None clears.
 Patch = Mapping[str, Any]
+
+
+def checked(value: Any, shape: type[T], what: str) -> T:
+    """`value` as that shape, within all its limits. Records built in Python were not checked until now."""
+    try:
+        return msgspec.convert(msgspec.msgpack.decode(msgspec.msgpack.encode(value)), shape)
+    except (msgspec.MsgspecError, TypeError, UnicodeError, OverflowError) as error:
+        raise InvalidInput(f"Invalid {what}: {error}.") from None
 
 
 class Changes(Struct, frozen=True, kw_only=True):

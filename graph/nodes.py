@@ -1,0 +1,122 @@
+"""From records to the vertices and edges that stand for them. Pure."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from colike.graph.records import Category, Features, Group, Item, Patch, Settings, User, checked
+from colike.traversals.schema import (
+    CATEGORY,
+    FEATURE,
+    GROUP,
+    HAS_CATEGORY,
+    HAS_FEATURE,
+    ITEM,
+    MEMBER_OF,
+    NAMESPACE,
+    PART_OF,
+    STATE,
+    USER,
+    feature_id,
+    label_of,
+    name_of,
+    value_text,
+    vertex_id,
+)
+
+Entity = User | Item | Group | Category
+E = TypeVar("E", bound=Entity)
+SHAPES: dict[str, type[Entity]] = {USER: User, ITEM: Item, GROUP: Group, CATEGORY: Category}
+LABELS = {shape: label for label, shape in SHAPES.items()}
+
+SHOWN = ("title", "name", "hidden", "private", "expires", "capacity")  # fields that steps read
+GUARDED = ("id", "hidden", "private", "group", "items", "groups")  # fields that only saying so clears
+
+Properties = dict[str, Any]
+
+
+class Node(Struct, frozen=True):
+    """A vertex to write. Its properties, unless None, and its edges of each label given, replace the old."""
+
+    id: str
+    label: str
+    properties: Properties | None
+    links: dict[str, dict[str, Properties]] = {}  # by label, then by the id of the vertex pointed at
+
+
+def patched(old: E, patch: Patch, *, replace: bool = False) -> E:
+    """The record after the patch. With `replace`, little of the old one stays."""
+    fields = {k: v for k, v in msgspec.to_builtins(old).items() if not replace or k in GUARDED}
+    for key, value in patch.items():
+        if isinstance(value, Mapping) and isinstance(fields.get(key, {}), dict):
+            value = {k: v for k, v in {**fields.get(key, {}), **value}.items() if v is not None}
+        fields[key] = value
+    cleared = {key for key in old.__struct_fields__ if fields.get(key) is None}
+    stated = {key: value for key, value in fields.items() if key not in cleared}
+    return checked(stated, type(old), f"{LABELS[type(old)]} {old.id!r}")
+
+
+def feature_values(features: Features, settings: Settings) -> Iterator[tuple[str, str | float]]:
+    """Each kind with each of its values, after aliases."""
+    for kind, values in features.items():
+        for value in values if isinstance(values, list) else [values]:
+            yield kind, settings.aliases.get(value, value) if isinstance(value, str) else value
+
+
+def category_names(names: list[str], settings: Settings) -> list[str]:
+    return [*dict.fromkeys(settings.aliases.get(name, name) for name in names)]
+
+
+def nodes(record: Entity, settings: Settings) -> Iterator[Node]:
+    """The record's features, then its own vertex."""
+    links: dict[str, dict[str, Properties]] = {}
+    match record:
+        case User():
+            links[MEMBER_OF] = {
+                vertex_id(label, name): {"role": role}
+                for label, roles in ((ITEM, record.items), (GROUP, record.groups))
+                for name, role in roles.items()
+            }
+        case Item():
+            categories = category_names(record.categories, settings)
+            links[HAS_CATEGORY] = {vertex_id(CATEGORY, name): {} for name in categories}
+            links[PART_OF] = {vertex_id(GROUP, record.group): {}} if record.group else {}
+        case Category():
+            links[PART_OF] = {vertex_id(CATEGORY, record.parent): {}} if record.parent else {}
+    if isinstance(record, User | Item):
+        links[HAS_FEATURE] = {}
+        for kind, value in feature_values(record.features, settings):
+            feature = _feature(kind, value)
+            links[HAS_FEATURE][feature.id] = {}
+            yield feature
+
+    label = LABELS[type(record)]
+    properties = {NAMESPACE: label, "uid": record.id, "record": _compact(record)}
+    for key in SHOWN:
+        if (shown := getattr(record, key, None)) is not None and shown is not False:
+            properties[key] = shown
+    yield Node(vertex_id(label, record.id), label, properties, links)
+
+
+def blank(vertex: str) -> Entity:
+    """The record of something that has only been mentioned."""
+    return SHAPES[label_of(vertex)](name_of(vertex))
+
+
+def state(name: str, record: str) -> Node:
+    return Node(vertex_id(STATE, name), STATE, {NAMESPACE: STATE, "record": record})
+
+
+def _feature(kind: str, value: str | float) -> Node:
+    properties: Properties = {NAMESPACE: FEATURE, "uid": f"{kind}={value_text(value)}"}
+    properties |= {"kind": kind, "value": value_text(value)}
+    if isinstance(value, float):
+        properties["number"] = value
+    return Node(feature_id(kind, value), FEATURE, properties)
+
+
+def _compact(record: Entity) -> str:
+    fields = msgspec.structs.asdict(record).items()
+    return msgspec.json.encode({k: v for k, v in fields if v or type(v) in (int, float, str)}).decode()

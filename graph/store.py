@@ -1,0 +1,270 @@
+"""Reading and writing records, the same on every backend."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from gremlin_python.process.traversal import P, T
+from msgspec import Struct
+
+from colike.errors import InvalidInput, NotFound
+from colike.graph import nodes
+from colike.graph.backend import FORMAT, Backend, Write
+from colike.graph.batching import Batcher, pages
+from colike.graph.nodes import E, Entity, Node
+from colike.graph.pairs import threshold
+from colike.graph.records import Category, Changes, Event, Id, Item, Patch, Settings, User, checked
+from colike.traversals import Walk, __, g
+from colike.traversals.schema import (
+    CATEGORY,
+    FEATURE,
+    GROUP,
+    HAS_FEATURE,
+    ITEM,
+    MEMBER_OF,
+    NAMESPACE,
+    PAIR_LABELS,
+    STATE,
+    USER,
+    label_of,
+    name_of,
+    vertex_id,
+)
+
+R = TypeVar("R")
+
+HEADER = vertex_id(STATE, "header")
+MAX_CATEGORY_DEPTH = 20
+PAGE = 50_000  # characters of ids in one read: short enough not to keep a writer waiting
+
+# A record has no raw line break, and base64 none, so a vertex and all its pairs make one string.
+_SNAPSHOT = __.union(__.id_(), __.values("record"), __.out_e(*PAIR_LABELS).values("packed")).fold().conjoin("\n")
+
+
+class Header(Struct, frozen=True):
+    format: int = FORMAT
+    settings: Settings = Settings()
+    settled: bool = True  # False while vertices and edges are being rewritten for new settings
+
+
+class Snapshot(NamedTuple):
+    record: str  # JSON
+    packed: str  # each pair's `packed` property
+
+
+class News(NamedTuple):
+    vertices: Collection[str] | None  # the ids of items, groups, categories and state that changed; None: all
+    paired: Collection[str] = ()  # the items whose pairs changed
+    events: int = 0
+
+
+class Store:
+    def __init__(self, backend: Backend) -> None:
+        self.backend, self.run = backend, backend.run
+        self.settings = Settings()
+        self.listener: Callable[[News], None] = lambda news: None  # hears of a write before its caller does
+        self._writing = asyncio.Lock()
+        self._snapshot = Batcher(self._shared_read, most=32)
+        self.record = Batcher(self._shared_write, most=64)
+
+    async def open(self) -> None:
+        header = await self._header()
+        if not header.settled:
+            await self._write(self._rewrite(header.settings))
+
+    # Reads
+
+    async def snapshot(self, user: str | None) -> Snapshot | None:
+        """The user as the graph has them now. All news up to now has been heard by the time it returns."""
+        if user is None and self.backend.revision is None:
+            return None
+        return await self._snapshot(user and vertex_id(USER, user))
+
+    async def snapshots(self, vertices: Iterable[str]) -> dict[str, Snapshot]:
+        rows = (row.split("\n", 2) for row in await self.each(vertices, __.map(_SNAPSHOT), quick=True))
+        return {vertex: Snapshot(record, "".join(packed)) for vertex, record, *packed in rows}
+
+    async def each(self, vertices: Iterable[str], steps: Walk, *, quick: bool = False) -> list[Any]:
+        """The results of the steps from these vertices, a page at a time."""
+        results = []
+        for page in pages(vertices, min(PAGE, self.backend.request_size)):
+            results += await self.run(g.V(*page).then(steps), quick=quick)
+        return results
+
+    async def ids(self, walk: Walk, *, quick: bool = False) -> list[str]:
+        """The ids of the vertices at which the walk ends."""
+        return "".join(await self.run(walk.id_().fold().conjoin(" "), quick=quick)).split()
+
+    async def all(self, label: str) -> list[str]:
+        return sorted(await self.ids(g.V().has(NAMESPACE, label)))
+
+    async def texts(self, vertices: Iterable[str]) -> dict[str, str]:
+        """The `record` of each of the vertices that exists."""
+        joined = __.flat_map(__.union(__.id_(), __.values("record"))).fold().conjoin("\n")
+        lines = [line for page in await self.each(vertices, joined, quick=True) if page for line in page.split("\n")]
+        return dict(zip(lines[::2], lines[1::2], strict=True))
+
+    async def records(self, shape: type[E], vertices: Iterable[str]) -> list[E]:
+        return [msgspec.json.decode(text, type=shape) for text in (await self.texts(vertices)).values()]
+
+    async def get(self, shape: type[E], name: str) -> E:
+        label = nodes.LABELS[shape]
+        for record in await self.records(shape, [vertex_id(label, name)]):
+            return record
+        raise NotFound(f"No {label} {name!r}.")
+
+    async def everything(self, *, events: bool = True) -> AsyncIterator[Changes]:
+        """All the records, as writes that would make them again."""
+        for label, field in (CATEGORY, "categories"), (GROUP, "groups"), (ITEM, "items"), (USER, "users"):
+            for page in pages(await self.all(label), PAGE):
+                yield Changes(**{field: [*map(msgspec.json.decode, (await self.texts(page)).values())]})
+        if events:
+            async for page_of_events in self.backend.events():
+                yield Changes(events=page_of_events)
+
+    # Writes
+
+    async def write(self, changes: Changes, *, replace: bool = False) -> None:
+        """Merge the changes in. If any is invalid, none is made."""
+        await self._write(self._merge(changes, replace))
+
+    async def put(self, *written: Node, drop: Sequence[str] = (), news: Collection[str] = ()) -> None:
+        await self._write(self._apply(Write(nodes=written, drop=drop, news=news)))
+
+    async def forget(self, user: str, item: str) -> None:
+        await self._write(self._apply(Write(forget=[(user, item)])))
+
+    async def delete(self, label: str, name: str) -> None:
+        """Delete a user, item or group, with all its events and memberships."""
+        await self._write(self._delete(label, name))
+
+    async def configure(self, patch: Patch) -> None:
+        """Change settings, and with them every vertex and edge that they shape."""
+        await self._header()
+        settings = checked(msgspec.to_builtins(self.settings) | dict(patch), Settings, "settings")
+        if chained := settings.aliases.keys() & settings.aliases.values():
+            raise InvalidInput(f"{min(chained)!r} is an alias and has one. Point each alias at the final name.")
+        if settings != self.settings:
+            await self._write(self._rewrite(settings))
+
+    async def _write(self, work: Coroutine[Any, Any, R]) -> R:
+        async def alone() -> R:
+            async with self._writing:
+                return await work
+
+        return await asyncio.shield(alone())  # a caller who gives up must not leave half a write
+
+    async def _apply(self, write: Write) -> None:
+        try:
+            await self.backend.apply(msgspec.structs.replace(write, settings=self.settings))
+        finally:  # a write that failed late may still have been made
+            paired = {event.item for event in write.events} | {item for _, item in write.forget}
+            self.listener(News(write.news, paired, len(write.events) + len(write.forget)))
+
+    async def _shared_write(self, batches: list[Sequence[Event]]) -> list[None]:
+        await self.write(Changes(events=[event for batch in batches for event in batch]))
+        return [None] * len(batches)
+
+    async def _shared_read(self, users: list[str | None]) -> list[Snapshot | None]:
+        revision = self.backend.revision
+        found = await self.snapshots(filter(None, {*users, revision}))
+        if revision in found:
+            changed = await self.backend.news(found[revision].record)
+            if changed is None or HEADER in changed:
+                await self._header()
+            if changed is None or changed:
+                self.listener(News(changed))
+        return [found.get(user or "") for user in users]
+
+    async def _header(self) -> Header:
+        text = (await self.texts([HEADER])).get(HEADER)
+        if text is None:
+            await self.put(_header_node(Header()))
+            return Header()
+        if (found := msgspec.json.decode(text)["format"]) > FORMAT:
+            raise InvalidInput(f"This graph has format {found}; this colike reads {FORMAT}. Upgrade colike.")
+        header = msgspec.json.decode(text, type=Header)
+        self.settings = header.settings
+        return header
+
+    async def _rewrite(self, settings: Settings) -> None:
+        old, self.settings = self.settings, settings
+        resumed = settings == old
+        await self._apply(Write(nodes=[_header_node(Header(settings=settings, settled=False))], news=[HEADER]))
+        if resumed or settings.aliases != old.aliases:
+            async for changes in self.everything(events=False):
+                await self._merge(changes, force=True)
+        if resumed or (threshold(settings), settings.weights) != (threshold(old), old.weights):
+            async for events in self.backend.events():
+                await self._apply(Write(events=events))
+        await self._apply(Write(nodes=[_header_node(Header(settings=settings))], news=[HEADER]))
+
+    async def _merge(self, changes: Changes, replace: bool = False, *, force: bool = False) -> None:
+        groups = changes.categories, changes.groups, changes.items, changes.users
+        patches = [
+            (vertex_id(label, checked(patch.get("id"), Id, f"{label} id")), patch)
+            for label, group in zip((CATEGORY, GROUP, ITEM, USER), groups, strict=True)
+            for patch in group
+        ]
+        texts = await self.texts({vertex for vertex, _ in patches})
+        old = {v: msgspec.json.decode(text, type=nodes.SHAPES[label_of(v)]) for v, text in texts.items()}
+        new: dict[str, Entity] = {}
+        for vertex, patch in patches:
+            current = new.get(vertex) or old.get(vertex) or nodes.blank(vertex)
+            new[vertex] = nodes.patched(current, patch, replace=replace)
+        await self._check_hierarchy(new)
+        new = {vertex: record for vertex, record in new.items() if force or record != old.get(vertex)}
+        await self._save(new, old, Write(events=changes.events))
+
+    async def _save(self, new: dict[str, Entity], old: dict[str, Entity], write: Write) -> None:
+        """Write the records, create what they and the write mention, and drop features left unused."""
+        written = {node.id: node for record in new.values() for node in nodes.nodes(record, self.settings)}
+        linked = _targets(written.values())
+        mentioned = {vertex_id(USER, name) for name in {event.user for event in write.events}}
+        mentioned |= {vertex_id(ITEM, name) for name in {event.item for event in write.events}}
+        for vertex in await self.backend.missing((linked | mentioned) - written.keys()):
+            written[vertex] = next(nodes.nodes(nodes.blank(vertex), self.settings))
+
+        replaced = (old.keys() & new.keys()).union(write.drop)
+        unlinked = set(await self.each(replaced, __.out(HAS_FEATURE, MEMBER_OF).dedup().id_(), quick=True))
+        changed = written.keys() | unlinked | set(write.drop)
+        changed |= {item for node in written.values() for item in node.links.get(MEMBER_OF, ())}
+        news = [vertex for vertex in changed if label_of(vertex) not in (USER, FEATURE)]
+        await self._apply(msgspec.structs.replace(write, nodes=[*written.values()], news=news))
+
+        features = [vertex for vertex in unlinked - linked if label_of(vertex) == FEATURE]
+        if unused := await self.each(features, __.not_(__.in_e()).id_(), quick=True):
+            await self._apply(Write(drop=unused))
+
+    async def _check_hierarchy(self, new: dict[str, Entity]) -> None:
+        parents = {each.id: each.parent for each in new.values() if isinstance(each, Category)}
+        if any(parents.values()):
+            parents = {c.id: c.parent for c in await self.records(Category, await self.all(CATEGORY))} | parents
+        for name, ancestor in parents.items():
+            for _ in range(MAX_CATEGORY_DEPTH):
+                ancestor = parents.get(ancestor) if ancestor else None
+            if ancestor:
+                raise InvalidInput(f"The parents of {name!r} go round, or up over {MAX_CATEGORY_DEPTH} levels.")
+
+    async def _delete(self, label: str, name: str) -> None:
+        vertex = vertex_id(label, name)
+        await self.get(nodes.SHAPES[label], name)
+        if label == GROUP and await self.ids(g.V(vertex).items().limit(1)):
+            # Its items would otherwise lose their privacy with it.
+            raise InvalidInput(f"The group {name!r} still has items. Move or delete them first.")
+        partners = map(name_of, await self.ids(g.V(vertex).both(*PAIR_LABELS)))
+        forget = [(name, other) if label == USER else (other, name) for other in partners]
+        members = await self.records(User, await self.ids(g.V(vertex).in_(MEMBER_OF)))
+        left: dict[str, Entity] = {
+            vertex_id(USER, user.id): nodes.patched(user, {f"{label}s": {name: None}}) for user in members
+        }
+        await self._save(left, {}, Write(forget=forget, drop=[vertex]))
+
+
+def _header_node(header: Header) -> Node:
+    return nodes.state("header", msgspec.json.encode(header).decode())
+
+
+def _targets(written: Iterable[Node]) -> set[str]:
+    return {target for node in written for targets in node.links.values() for target in targets}

@@ -1,0 +1,139 @@
+"""This process's copy of the items, numbered for arrays, and brought up to date before each request."""
+
+import asyncio
+import binascii
+import heapq
+import time
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from colike.graph.nodes import category_names, feature_values
+from colike.graph.pairs import PACKED, item_key
+from colike.graph.records import Features, Item
+from colike.graph.store import HEADER, News, Store
+from colike.models.data import Ints, Traits
+from colike.traversals.schema import CATEGORY, GROUP, ITEM, feature_id, label_of, name_of, vertex_id
+
+_PACKED = np.dtype(PACKED)
+
+
+class Catalog:
+    """An item keeps its number for the life of the process, even once it is deleted."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._numbers: dict[str, int] = {}
+        self.index: dict[str, int] = {}  # of the items that exist
+        self.items: list[Item] = []
+        self.deleted = np.zeros(0, bool)
+        self.order = np.zeros(0, np.intp)  # each item's place among the ids, as text
+        self.restricted: set[int] = set()  # the items on which a rule of availability or privacy may bear
+        self.categories: set[str] = set()
+        self.watchers: list[Callable[[Collection[int]], None]] = []  # told which items changed
+
+        self._keys = np.zeros(1, np.int64)  # sorted; `_keyed` has their items, and -1 past the end
+        self._keyed = np.full(1, -1, np.int32)
+        self._expiries: list[tuple[float, int]] = []
+        self._stale: set[str] | None = None  # None: everything
+        self._syncing = asyncio.Lock()
+
+    def hear(self, news: News) -> None:
+        if news.vertices is None or HEADER in news.vertices:  # aliases may have changed
+            self._stale = None
+        elif self._stale is not None:
+            self._stale.update(news.vertices)
+
+    async def sync(self) -> None:
+        while self._expiries and self._expiries[0][0] <= time.time():
+            self._tell([heapq.heappop(self._expiries)[1]])
+        if self._stale is None or self._stale or self._syncing.locked():
+            async with self._syncing:
+                stale, self._stale = self._stale, set()
+                try:
+                    await self._read(stale)
+                except BaseException:
+                    self.hear(News(stale))
+                    raise
+
+    def vertices(self, numbers: Iterable[int]) -> list[str]:
+        return [vertex_id(ITEM, self.items[number].id) for number in numbers]
+
+    def numbers(self, vertices: Iterable[str]) -> Ints:
+        """The number of each item, or -1 if it is newer than this copy."""
+        return np.array([self._numbers.get(name_of(vertex), -1) for vertex in vertices], np.int32)
+
+    def unpack(self, packed: str) -> tuple[NDArray[np.int32], NDArray[Any]]:
+        """From pairs' `packed` properties, their items (-1 as above) and their other columns."""
+        rows = np.frombuffer(binascii.a2b_base64(packed), _PACKED)
+        places = self._keys[:-1].searchsorted(rows["key"])
+        return np.where(self._keys[places] == rows["key"], self._keyed[places], -1), rows
+
+    def title(self, number: int) -> str:
+        item = self.items[number]
+        return item.title or item.id
+
+    def traits(self, features: Features, categories: Iterable[str] = (), title: str | None = None) -> Traits:
+        """For the models. A label is the id of a category's or a feature's vertex."""
+        settings = self._store.settings
+        labels = [vertex_id(CATEGORY, name) for name in category_names([*categories], settings)]
+        quantities = {}
+        for kind, value in feature_values(features, settings):
+            if isinstance(value, float):
+                quantities[kind] = value
+            elif value is not False:
+                labels.append(feature_id(kind, value))
+        return Traits([*dict.fromkeys(labels)], quantities, title or "")
+
+    def item_traits(self, number: int) -> Traits:
+        item = self.items[number]
+        return self.traits(item.features, item.categories, item.title)
+
+    async def _read(self, stale: set[str] | None) -> None:
+        store = self._store
+        if stale is None:
+            stale = {*await store.all(ITEM), *await store.all(CATEGORY), *self.vertices(self.index.values())}
+        names: dict[str, set[str]] = {ITEM: set(), GROUP: set(), CATEGORY: set()}
+        for vertex in stale:
+            names.get(label_of(vertex), set()).add(name_of(vertex))
+        found = await store.records(Item, sorted(vertex_id(ITEM, name) for name in names[ITEM]))
+
+        changed = {self.index.pop(name) for name in names[ITEM] if name in self.index}
+        changed |= {self._put(item) for item in found}
+        if len(self.items) > len(self.order):
+            self._renumber()
+        for number in changed:
+            self.deleted[number] = self.items[number].id not in self.index
+        if names[GROUP]:
+            changed |= {number for number in self.restricted if self.items[number].group in names[GROUP]}
+        if names[CATEGORY] & self.categories:  # one has moved, with all that is below it
+            changed |= set(self.index.values())
+        self.categories |= names[CATEGORY]
+        if changed:
+            self._tell(changed)
+
+    def _put(self, item: Item) -> int:
+        number = self.index[item.id] = self._numbers.setdefault(item.id, len(self.items))
+        self.items[number : number + 1] = [item]
+        if item.hidden or item.private or (item.group, item.expires, item.capacity) != (None, None, None):
+            self.restricted.add(number)
+        if item.expires is not None and item.expires > time.time():
+            heapq.heappush(self._expiries, (item.expires, number))
+        return number
+
+    def _renumber(self) -> None:
+        ids, known = [*self._numbers], len(self.order)
+        self.order = np.empty(len(ids), np.intp)
+        self.order[sorted(range(len(ids)), key=ids.__getitem__)] = np.arange(len(ids))
+        self.deleted = np.pad(self.deleted, (0, len(ids) - known))
+        keys = np.array([item_key(name) for name in ids[known:]])
+        by_key = keys.argsort()
+        places = self._keys[:-1].searchsorted(keys[by_key])
+        self._keys = np.insert(self._keys, places, keys[by_key])
+        self._keyed = np.insert(self._keyed, places, known + by_key)
+
+    def _tell(self, changed: Collection[int]) -> None:
+        for watcher in self.watchers:
+            watcher(changed)

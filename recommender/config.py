@@ -1,0 +1,62 @@
+"""`colike.toml`, or the same in Python."""
+
+import tomllib
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import msgspec
+from msgspec import Meta
+
+from colike.errors import InvalidInput
+from colike.graph.records import Amount, Id, Number, Record, checked
+
+Weights = Annotated[dict[Id, Annotated[float, Meta(gt=0, le=1e6)]], Meta(min_length=1)]
+
+
+class Blend(Record, frozen=True):
+    """Strategies or other blends added up, each scaled to a best score of 1 and then weighted."""
+
+    weights: Weights
+    within: Id | None = None  # only what this one also finds
+    fallbacks: list[Id] = []  # what fills a short list, in order
+
+    @property
+    def members(self) -> list[str]:
+        return [*self.weights, *self.fallbacks, *filter(None, [self.within])]
+
+
+class Config(Record, frozen=True):
+    blends: dict[Id, Blend] = {}
+    boosts: dict[Id, Amount] = {}  # by kind of feature: the share of a score added if user and item share one
+    sources: dict[Id, Any] = {}  # in Python: anonymous traversals from the seed items, scored by their paths
+    open_roles: list[Id] = ["supporter"]  # any other role in an item keeps it out of that user's lists
+
+    # Where stated, these are stored with the data, and every process then follows them.
+    like_threshold: Number | None = None
+    weights: dict[Id, Amount] | None = None
+    aliases: dict[Id, Id] | None = None
+
+    @classmethod
+    def read(cls, path: str | Path) -> Self:
+        try:
+            config = checked(tomllib.loads(Path(path).read_text("utf-8-sig")), cls, str(path))
+        except (OSError, ValueError) as error:
+            raise InvalidInput(f"Cannot read {path}: {error}.") from None
+        if config.sources:
+            raise InvalidInput(f"Invalid {path}: `sources` are traversals, which only Python can give.")
+        return config
+
+    def checked(self) -> Self:
+        plain = checked(msgspec.structs.replace(self, sources={}), type(self), "configuration")
+        try:
+            TopologicalSorter({name: blend.members for name, blend in plain.blends.items()}).prepare()
+        except CycleError as error:
+            raise InvalidInput(f"A blend cannot hold itself: {' -> '.join(error.args[1])}.") from None
+        # Bytecode, since a traversal takes any unknown attribute for a step, and so cannot be pickled.
+        return msgspec.structs.replace(plain, sources={name: w.bytecode for name, w in self.sources.items()})
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        stated = {key: getattr(self, key) for key in ("like_threshold", "weights", "aliases")}
+        return {key: value for key, value in stated.items() if value is not None}

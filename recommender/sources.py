@@ -1,0 +1,145 @@
+"""The kinds of source that strategies are made of. A source only finds and scores."""
+
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from gremlin_python.process.traversal import Column, P
+
+from colike.models.data import MAX_REASONS, Floats, Ints, Reason
+from colike.recommender import rules
+from colike.recommender.ask import Ask, Found
+from colike.traversals import Walk, __, g
+
+# mypy: disable-error-code="no-any-return"
+
+K = TypeVar("K", int, str)
+EXPLAINED_SEEDS = 100  # the latest
+
+Cause = tuple[list[int], list[str]]  # the items and the labels that led to an item
+Because = Callable[[Ask, Ints], Awaitable[list[Cause]]]
+Find = Callable[[Ask, str], Awaitable[Found]]  # given the strategy's name
+
+
+class Strategy(NamedTuple):
+    question: str
+    find: Find
+    gremlin: Callable[[Ask], Awaitable[Walk]] | None = None  # the ranking, if a traversal gives it
+    fallbacks: Sequence[str] = ()
+
+
+def from_seeds(question: str, walk: Callable[[Walk], Walk], because: Because) -> Strategy:
+    """A walk from the liked seeds, which scores an item by the number of paths to it."""
+
+    async def ranking(ask: Ask) -> Walk:
+        return ranked(ask, walk(ask.walk()))
+
+    return walking(question, ranking, because)
+
+
+def walking(question: str, ranking: Callable[[Ask], Awaitable[Walk]], because: Because) -> Strategy:
+    """A strategy that the server evaluates. Its traversal ends in `ranked`."""
+
+    async def find(ask: Ask, name: str) -> Found:
+        best = await ranking(ask)
+        if not ask.whole:
+            best.limit(ask.request.offset + ask.request.n)
+        pairs = best.flat_map(__.union(__.select(Column.keys).id_(), __.select(Column.values)))
+        words = "".join(await ask.core.store.run(pairs.fold().conjoin(" "))).split()
+        items, values = ask.core.catalog.numbers(words[::2]), np.array(words[1::2], float)
+        return plain(ask, name, items[items >= 0], values[items >= 0], because)
+
+    return Strategy(question, find, ranking)
+
+
+def counting(question: str, measure: Callable[[Ask], Awaitable[tuple[str, Walk]]], least: int) -> Strategy:
+    """The same ranking for everyone, by a named count of each item's pairs, from `least` up."""
+
+    async def ranking(ask: Ask) -> Walk:
+        _, count = await measure(ask)
+        start = g.items().where(count.clone().is_(P.gte(least))) if least else g.items()
+        return ranked(ask, start, __.map(count).sum_(), seeded=False)
+
+    async def find(ask: Ask, name: str) -> Found:
+        key, count = await measure(ask)
+        counts = await ask.core.views.of_pairs(key, lambda: count)
+        items = np.flatnonzero(counts >= least)
+        return plain(ask, name, items, counts[items])
+
+    return Strategy(question, find, ranking)
+
+
+def ranked(ask: Ask, walk: Walk, by: Walk | None = None, *, seeded: bool = True) -> Walk:
+    """The walk, ranked and ruled. The rules come last, so that only the best candidates are tested.
+
+    `seeded` says that the walk began at the seeds, and so knows what they are.
+    """
+    unseen = seeded and not ask.request.repeats
+    allowed = rules.steps(ask, unseen=unseen)
+    return (walk.unseen() if unseen else walk).ranked(by).where(__.select(Column.keys).then(allowed))
+
+
+def plain(ask: Ask, name: str, items: Ints, values: Floats, because: Because | None = None) -> Found:
+    """Candidates whose score is all one part."""
+
+    async def explain(positions: Ints) -> list[Reason]:
+        causes: list[Cause] = [([], [])] * len(positions)
+        if because and ask.request.reasons:
+            causes = await because(ask, items[positions])
+        return [Reason({name: v}, *cause) for v, cause in zip(values[positions].tolist(), causes, strict=True)]
+
+    return Found(items, values, explain)
+
+
+async def shared_people(ask: Ask, items: Ints) -> list[Cause]:
+    """The seeds that most of each item's likers also liked."""
+    seeds = ask.liked[:EXPLAINED_SEEDS].tolist()
+    if len(seeds) == 1:
+        return [(seeds, [])] * len(items)
+    likers = await _neighbours(ask, [*seeds, *items.tolist()], __.likers().limit(5000))
+    return [
+        (_most({seed: len(likers[seed] & likers[item]) for seed in seeds if seed != item}), [])
+        for item in items.tolist()
+    ]
+
+
+async def shared_traits(ask: Ask, items: Ints) -> list[Cause]:
+    """The categories and features that each item shares most with the seeds, and the seeds that have them."""
+    catalog = ask.core.catalog
+    seeds = {seed: set(catalog.item_traits(seed).labels) for seed in ask.liked[:EXPLAINED_SEEDS].tolist()}
+    counts = Counter(label for labels in (*seeds.values(), ask.stated.labels) for label in labels)
+    causes = []
+    for item in items.tolist():
+        labels = catalog.item_traits(item).labels
+        shared = {seed: len(its.intersection(labels)) for seed, its in seeds.items() if seed != item}
+        causes.append((_most(shared), _most({label: counts[label] for label in labels})))
+    return causes
+
+
+def linked(label: str) -> Because:
+    """The items of the history whose stored edges lead to each item, the strongest first."""
+
+    async def because(ask: Ask, items: Ints) -> list[Cause]:
+        catalog = ask.core.catalog
+        links = __.out_e(label).where(__.in_v().has_id(P.within(catalog.vertices(items))))
+        row = __.union(__.out_v().id_(), __.in_v().id_(), __.values("score")).fold()
+        causes: dict[int, dict[int, float]] = {item: {} for item in items.tolist()}
+        for *ends, score in await ask.core.store.each(catalog.vertices(ask.seeds.item), links.map(row)):
+            seed, item = catalog.numbers(ends).tolist()
+            causes[item][seed] = score
+        return [(_most(scores), []) for scores in causes.values()]
+
+    return because
+
+
+async def _neighbours(ask: Ask, items: list[int], hop: Walk) -> dict[int, set[str]]:
+    catalog = ask.core.catalog
+    joined = __.map(__.union(__.id_(), hop.id_()).fold().conjoin(" "))
+    rows = [row.split() for row in await ask.core.store.each(catalog.vertices(set(items)), joined, quick=True)]
+    numbers = catalog.numbers(row[0] for row in rows).tolist()
+    return defaultdict(set, {number: set(row[1:]) for number, row in zip(numbers, rows, strict=True)})
+
+
+def _most(counts: Mapping[K, float]) -> list[K]:
+    return [key for key in sorted(counts, key=lambda key: (-counts[key], key)) if counts[key] > 0][:MAX_REASONS]

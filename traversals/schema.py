@@ -1,0 +1,52 @@
+"""The names in the graph, and how users' ids become vertex ids. docs/data-model.md draws the whole."""
+
+import re
+from urllib.parse import unquote
+
+# Vertex labels.
+USER, ITEM, CATEGORY, FEATURE, GROUP = "user", "item", "category", "feature", "group"
+STATE = "colikeState"  # settings and fitted models
+
+# Edge labels.
+LIKED, SAW, DISLIKED = PAIR_LABELS = "liked", "saw", "disliked"
+HAS_CATEGORY, HAS_FEATURE, MEMBER_OF, PART_OF = "hasCategory", "hasFeature", "memberOf", "partOf"
+RATED_ALIKE, TASTES_LIKE = "ratedAlike", "tastesLike"
+
+# Every vertex id starts with this, and every vertex has a property of this name that repeats its label.
+# So colike can share a graph, and can list a label through an index.
+NAMESPACE = "colike"
+INDEXED = (NAMESPACE, "title", "kind")
+
+_UNSAFE = re.compile(r"[^/-}]")
+
+
+def vertex_id(label: str, name: str) -> str:
+    """An id that every provider takes (JanusGraph: printable ASCII, no hyphen), with no space or comma."""
+    return f"{NAMESPACE}:{label}:{_escape(name)}"
+
+
+def feature_id(kind: str, value: str | float) -> str:
+    return f"{vertex_id(FEATURE, kind)}!{_escape(value_text(value))}"
+
+
+def label_of(vertex: str) -> str:
+    return vertex.split(":", 2)[1]
+
+
+def name_of(vertex: str) -> str:
+    """The name that `vertex_id` was given. A feature's is `kind=value`."""
+    name = vertex.split(":", 2)[2]
+    return name if name.isalnum() else unquote(name.replace("!", "=").replace(".", "%").replace("~", "%"))
+
+
+def value_text(value: str | float) -> str:
+    """A feature's value as its vertex spells it, so that `3`, `3.0` and `"3"` are one value."""
+    return value if isinstance(value, str) else str(value).lower().removesuffix(".0")
+
+
+def _escape(name: str) -> str:
+    # Bytes below the safe range are marked by a character below it, and those above by one above it.
+    # So vertex ids sort as the names do, and a traversal can break ties without reading a property.
+    if name.isalnum() and name.isascii():
+        return name
+    return _UNSAFE.sub(lambda c: "".join(f"{'.' if b < 0x2F else '~'}{b:02X}" for b in c[0].encode()), name)

@@ -1,0 +1,136 @@
+"""Named traversals, made of the library's steps. Those that take `seeds` start from any walk to items."""
+
+from collections.abc import Mapping, Sequence
+
+from gremlin_python.process.traversal import Column, Order, P, Scope, TextP
+from gremlin_python.statics import long
+
+from colike.traversals.schema import LIKED, PAIR_LABELS, RATED_ALIKE, TASTES_LIKE
+from colike.traversals.steps import Source, Walk, __
+
+# mypy: disable-error-code="no-any-return"
+
+
+# Questions about the data
+
+
+def category_distribution(g: Source) -> Walk:
+    """One map from each category to its number of items, the largest first."""
+    counts = g.items().categories().group_count().by("uid")
+    return counts.order(Scope.local).by(Column.values, Order.desc).by(Column.keys)
+
+
+def mean_likes(g: Source) -> Walk:
+    return g.items().map(__.like_count()).mean()
+
+
+def who_liked(g: Source, item: str) -> Walk:
+    return g.item(item).likers().order().values("uid")
+
+
+def co_like_paths(g: Source, item: str) -> Walk:
+    """Each path of item, person and co-liked item, as ids."""
+    return g.item(item).likers().liked().path().by("uid").tail(Scope.local, 3)
+
+
+def path_count(g: Source, item: str) -> Walk:
+    return g.item(item).co_liked(reflexive=True).count()
+
+
+def co_liked_count(g: Source, item: str) -> Walk:
+    """The number of distinct items that those paths reach, the item itself among them."""
+    return g.item(item).co_liked(reflexive=True).dedup().count()
+
+
+# Walks that score an item by the number of paths to it. Follow them with `.unseen().top(n)`.
+
+
+def co_like(seeds: Walk) -> Walk:
+    """One path for each person who liked both."""
+    return seeds.co_liked(reflexive=True)
+
+
+def user_cf(seeds: Walk) -> Walk:
+    """One path for each other person who shares any like, and liked this too."""
+    return seeds.co_likers().liked()
+
+
+def paths(seeds: Walk) -> Walk:
+    """As `user_cf`, but a person counts once for each like that they share."""
+    return seeds.likers().unseen().liked()
+
+
+def same_category(seeds: Walk) -> Walk:
+    """The co-likes that share a category with a seed."""
+    remembered = seeds.side_effect(__.categories().aggregate("shared"))
+    return co_like(remembered).barrier().where(__.categories().where(P.within("shared")))
+
+
+def nearby(seeds: Walk) -> Walk:
+    """A sample of `paths` that takes bounded time, however many likes anyone has."""
+    people = seeds.limit(50).flat_map(__.likers().limit(30)).unseen()
+    return people.flat_map(__.liked().limit(50))
+
+
+# Walks with a score of their own. Follow them with `.unseen().top(n, by=...)`.
+
+Scored = tuple[Walk, Walk | None]
+
+
+def _rounded(formula: str) -> str:
+    # Sums of floats depend on their order, which providers do not share; ties must not.
+    return f"floor(({formula}) * 1000000 + 0.5) / 1000000"
+
+
+def stars() -> Walk:
+    """From a pair's edge to its rating. Where none was given, more activity comes closer to 5."""
+    from_activity = __.values("weight").math("5 - 4 / (1 + _)")
+    return __.coalesce(__.values("rating"), __.has_label("disliked").constant(1.0), from_activity)
+
+
+def mean_rating() -> Walk:
+    """From an item to the mean of its ratings, or 0."""
+    return __.coalesce(__.in_e(*PAIR_LABELS).values("rating").mean(), __.constant(0.0))
+
+
+def recent_likes(since: float) -> Walk:
+    """From an item to the number of people who liked it at or after that time."""
+    return __.in_e(LIKED).has("time", P.gte(long(since))).count()
+
+
+def _along(links: Walk) -> Scored:
+    return links.as_("link").in_v(), __.select("link").values("score").sum_().math(_rounded("_"))
+
+
+def rated_alike(seeds: Walk) -> Scored:
+    """Items that people rate as they rate the seeds, by their summed similarity."""
+    return _along(seeds.out_e(RATED_ALIKE))
+
+
+def tastes_like(seeds: Walk, any_category: bool = False) -> Scored:
+    """Items whose aspect scores are like the seeds', from other categories unless `any_category`."""
+    links = seeds.out_e(TASTES_LIKE)
+    return _along(links if any_category else links.has_not("sameCategory"))
+
+
+def predicted_rating(user: Walk) -> Scored:
+    """The mean of the user's ratings of similar items, weighted by similarity (Sarwar et al. 2001)."""
+    walk, _ = rated_alike(user.out_e(*PAIR_LABELS).as_("pair").in_v())
+    terms = __.project("stars", "score").by(__.select("pair").map(stars())).by(__.select("link").values("score"))
+    sums = terms.fold().project("a", "b").by(__.unfold().math("stars * score").sum_())
+    return walk, sums.by(__.unfold().select("score").sum_()).math(_rounded("a / b"))
+
+
+def cool_start(g: Source, styles: Mapping[str, int], words: Sequence[str], scale: float) -> Scored:
+    """The items of these styles: by their style's rank, then by one of `words` in the title, then by rating.
+
+    A rating over `scale` must be less than 1.
+    """
+    ranks = [
+        __.categories().has("uid", P.within([style for style in styles if styles[style] == rank])).constant(rank)
+        for rank in sorted(set(styles.values()), reverse=True)
+    ]
+    named = __.has("title", TextP.regex(rf"(?iU)\b({'|'.join(words) or '(?!)'})\b")).count()
+    parts = __.project("style", "named", "rating").by(__.coalesce(*ranks, __.constant(0))).by(named)
+    score = parts.by(mean_rating()).math(_rounded(f"style + named / 2 + rating / {2 * scale:f}"))
+    return g.category(*styles).items().dedup(), score.max_()
