@@ -190,7 +190,8 @@ def _trace(lists: Lists, rows: Ints, pull: Floats, place: Ints, gifts: Floats, s
     for k in range(len(rows)):
         if pull[k] > 0:
             for entry in range(lists.start[rows[k]], lists.start[rows[k] + 1]):
-                if at := place[lists.target[entry]]:
+                at = place[lists.target[entry]]
+                if at:
                     gift = np.float64(pull[k]) * lists.weight[entry]
                     gifts[at - 1, k] += gift
                     sums[at - 1] += gift
@@ -233,7 +234,8 @@ def explain(tables: Tables, query: Query, page: Ints, values: Floats) -> tuple[F
     _trace(tables.terms, item, pull[CONTENT], term_place, shares, np.zeros(len(term)))
     for at in range(len(page)):
         for k in range(len(term)):
-            if through := by_term[at, k] / term_pull[k]:
+            through = by_term[at, k] / term_pull[k]
+            if through:
                 for seed in range(len(item)):
                     by_seed[at, seed] += through * shares[k, seed]
                 by_term[at, k] *= tables.is_label[term[k]]
