@@ -1,0 +1,39 @@
+"""Live, explained recommendations on Apache TinkerPop. docs/python.md is the manual."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from colike.errors import ColikeError, InvalidInput, NotFitted, NotFound, Unavailable
+    from colike.graph.records import Category, Changes, Event, Group, Item, User
+    from colike.recommender.api import Recommender
+    from colike.recommender.config import Blend, Config
+    from colike.traversals import __, g
+
+__all__ = [
+    "Blend",
+    "Category",
+    "Changes",
+    "ColikeError",
+    "Config",
+    "Event",
+    "Group",
+    "InvalidInput",
+    "Item",
+    "NotFitted",
+    "NotFound",
+    "Recommender",
+    "Unavailable",
+    "User",
+    "__",
+    "g",
+]
+_HOMES = "errors", "graph.records", "recommender.config", "recommender.api", "traversals"
+
+
+def __getattr__(name: str) -> Any:
+    # Imported at first use, so that a command starts with no more than it needs.
+    for home in _HOMES if name in __all__ else ():
+        if hasattr(module := importlib.import_module(f"colike.{home}"), name):
+            return getattr(module, name)
+    raise AttributeError(f"module 'colike' has no attribute {name!r}")

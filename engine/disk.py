@@ -24,6 +24,7 @@ from colike.graph.records import Event
 from colike.traversals.schema import ITEM, PAIR_LABELS, USER, vertex_id
 
 DELTA_SIZE = 4_000_000
+TABLES = {"vertices": b"vertices", "links": b"edges", "pairs": b"edges"}  # and their lists in a delta
 
 # `row` is the element as a delta lists it, so that a restart parses nothing in Python.
 SCHEMA = f"""
@@ -48,7 +49,9 @@ class Disk:
         (found,) = db.execute("PRAGMA user_version").fetchone()
         if found > FORMAT:
             db.close()
-            raise InvalidInput(f"{path.parent} has format {found}; this colike reads {FORMAT}. Upgrade colike.")
+            raise InvalidInput(
+                f"{path.parent} has format {found}; this colike reads {FORMAT}. Upgrade colike."
+            )
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
         if not found:
             db.executescript(SCHEMA)
@@ -57,17 +60,22 @@ class Disk:
         self._db.close()
 
     def missing(self, vertices: Collection[str]) -> list[str]:
-        return [v for v in vertices if not self._db.execute("SELECT 1 FROM vertices WHERE id = ?", (v,)).fetchone()]
+        return [
+            v
+            for v in vertices
+            if not self._db.execute("SELECT 1 FROM vertices WHERE id = ?", (v,)).fetchone()
+        ]
 
     def size(self) -> tuple[int, int]:
         """The numbers of vertices and of edges."""
-        query = "SELECT (SELECT count(*) FROM vertices), (SELECT count(*) FROM links) + (SELECT count(*) FROM pairs)"
-        vertices, edges = self._db.execute(query).fetchone()
-        return vertices, edges
+        vertices, links, pairs = (
+            self._db.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in TABLES
+        )
+        return vertices, links + pairs
 
     def deltas(self) -> Iterator[bytes]:
         """What builds the whole graph."""
-        for table, section in ("vertices", b"vertices"), ("links", b"edges"), ("pairs", b"edges"):
+        for table, section in TABLES.items():
             rows: list[bytes] = []
             size = 0
             for (row,) in self._db.execute(f"SELECT row FROM {table}"):
@@ -102,9 +110,13 @@ class Disk:
             if node.properties is not None:
                 vertices.append((node.id, encode((node.id, node.label, node.properties))))
             for label, targets in node.links.items():
-                if self._db.execute("DELETE FROM links WHERE source = ? AND label = ?", (node.id, label)).rowcount:
+                if self._db.execute(
+                    "DELETE FROM links WHERE source = ? AND label = ?", (node.id, label)
+                ).rowcount:
                     delta["unlink"].append((node.id, [label], None))
-                links += [(node.id, label, to, encode((node.id, to, label, data))) for to, data in targets.items()]
+                links += [
+                    (node.id, label, to, encode((node.id, to, label, data))) for to, data in targets.items()
+                ]
         self._db.executemany("INSERT OR REPLACE INTO vertices VALUES (?, ?)", vertices)
         self._db.executemany("INSERT INTO links VALUES (?, ?, ?, ?)", links)
         delta["vertices"] += [Raw(row) for _, row in vertices]
@@ -135,7 +147,10 @@ class Disk:
 
     def _pairs(self, user: str, items: Collection[str]) -> dict[str, tuple[bytes, bytes]]:
         query = "SELECT item, row, events FROM pairs WHERE user = ? AND item BETWEEN ? AND ?"
-        return {item: (row, events) for item, row, events in self._db.execute(query, (user, min(items), max(items)))}
+        return {
+            item: (row, events)
+            for item, row, events in self._db.execute(query, (user, min(items), max(items)))
+        }
 
     def _remove(self, write: Write, delta: Delta) -> None:
         self._db.executemany("DELETE FROM pairs WHERE user = ? AND item = ?", write.forget)

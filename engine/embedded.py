@@ -33,7 +33,8 @@ class Embedded:
     """The backend of a data folder. The caller must be the folder's only owner."""
 
     request_size = 4_000_000
-    revision = None
+    revision: str | None = None
+    _keeper: asyncio.Task[None]
 
     def __init__(self, folder: Path, disk: Disk) -> None:
         self._folder, self._disk = folder, disk
@@ -83,8 +84,9 @@ class Embedded:
         vertices, edges = map(max, (vertices, edges), await self._on_disk(self._disk.size))
         if (needed := vertices * VERTEX_BYTES + edges * EDGE_BYTES) > heap_size():
             raise InvalidInput(
-                f"This data needs about {needed >> 20:,} MB of heap, and the engine has {heap_size() >> 20:,}. "
-                f"Set COLIKE_HEAP={(needed >> 30) + 1}g if the machine has that, or load into a cluster with --graph."
+                f"This data needs about {needed >> 20:,} MB of heap, and the engine has "
+                f"{heap_size() >> 20:,}. Set COLIKE_HEAP={(needed >> 30) + 1}g if the machine has that, "
+                "or load into a cluster with --graph."
             )
 
     async def apply(self, write: Write) -> None:
@@ -97,7 +99,9 @@ class Embedded:
                         await _send(pool, delta)
                     except ColikeError as error:
                         await self._stop()  # TinkerGraph cannot roll back, so it starts again from the file
-                        raise Unavailable(f"The engine failed during a write, and restarts: {error}") from error
+                        raise Unavailable(
+                            f"The engine failed during a write, and restarts: {error}"
+                        ) from error
             if write.forget or write.drop:
                 await self._on_disk(self._disk.scrub)
 

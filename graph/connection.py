@@ -17,6 +17,7 @@ from gremlin_python.driver.request import RequestMessage
 from gremlin_python.driver.serializer import GraphBinarySerializersV1
 from gremlin_python.process.traversal import Traversal
 from gremlin_python.statics import long
+from gremlin_python.structure.io.graphbinaryV1 import GraphBinaryWriter
 
 from colike.errors import ColikeError, InvalidInput, Unavailable
 from colike.traversals import g
@@ -25,7 +26,28 @@ TIMEOUT = 30.0
 GRACE = 5.0  # for the server's own word that the time is up
 LARGE_FRAME = 256 * 1024  # decoded off the event loop
 
-_serializer = GraphBinarySerializersV1()
+MAX_REPLY = 256 << 20  # bytes
+MAX_RESULTS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Bytecode that is already GraphBinary: a whole traversal's, or a child traversal's."""
+
+    data: bytes
+
+    @classmethod
+    def of(cls, traversal: Traversal) -> "Encoded":
+        return cls(bytes(_writer.to_dict(traversal.bytecode)))
+
+    @staticmethod
+    def dictify(encoded: "Encoded", writer: object, output: bytearray) -> bytearray:
+        output += encoded.data
+        return output
+
+
+_writer = GraphBinaryWriter({Encoded: Encoded})
+_serializer = GraphBinarySerializersV1(writer=_writer)
 
 
 class GraphError(ColikeError):
@@ -171,7 +193,11 @@ class Pool:
     async def _open(self) -> _Socket:
         server = self.server
         try:
-            tls = await asyncio.to_thread(ssl.create_default_context, cafile=server.ca_file) if server.ca_file else True
+            tls = (
+                await asyncio.to_thread(ssl.create_default_context, cafile=server.ca_file)
+                if server.ca_file
+                else True
+            )
             socket = _Socket(await self._session.ws_connect(server.url, ssl=tls, max_msg_size=0), server)
         except (aiohttp.ClientError, OSError) as error:
             raise Unavailable(f"Cannot reach {server.url}: {error or 'no answer'}.") from error

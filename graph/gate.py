@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -12,13 +12,13 @@ SLOW_READS = 4  # at once; the server needs more threads than this, so that quic
 
 class _Readers:
     def __init__(self) -> None:
-        self._running: set[asyncio.Future[object]] = set()
+        self._running: set[asyncio.Future[Any]] = set()
 
     def start(self, read: Awaitable[T]) -> Awaitable[T]:
         # A caller that gives up does not stop the server, so the read counts until the server has replied.
         task = asyncio.ensure_future(read)
-        self._running.add(task)  # type: ignore[arg-type]
-        task.add_done_callback(self._running.discard)  # type: ignore[arg-type]
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
         return asyncio.shield(task)
 
     async def at_most(self, count: int) -> None:

@@ -1,12 +1,24 @@
 """From records to the vertices and edges that stand for them. Pure."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from colike.graph.records import Category, Features, Group, Item, Patch, Settings, User, checked
+from colike.graph.records import (
+    LABELS,
+    SHAPES,
+    Category,
+    E,
+    Entity,
+    Features,
+    Item,
+    Patch,
+    Settings,
+    User,
+    checked,
+)
 from colike.traversals.schema import (
     CATEGORY,
     FEATURE,
@@ -18,18 +30,12 @@ from colike.traversals.schema import (
     NAMESPACE,
     PART_OF,
     STATE,
-    USER,
     feature_id,
     label_of,
     name_of,
     value_text,
     vertex_id,
 )
-
-Entity = User | Item | Group | Category
-E = TypeVar("E", bound=Entity)
-SHAPES: dict[str, type[Entity]] = {USER: User, ITEM: Item, GROUP: Group, CATEGORY: Category}
-LABELS = {shape: label for label, shape in SHAPES.items()}
 
 SHOWN = ("title", "name", "hidden", "private", "expires", "capacity")  # fields that steps read
 GUARDED = ("id", "hidden", "private", "group", "items", "groups")  # fields that only saying so clears
@@ -58,7 +64,7 @@ def patched(old: E, patch: Patch, *, replace: bool = False) -> E:
     return checked(stated, type(old), f"{LABELS[type(old)]} {old.id!r}")
 
 
-def feature_values(features: Features, settings: Settings) -> Iterator[tuple[str, str | float]]:
+def feature_values(features: Features, settings: Settings) -> Iterator[tuple[str, str | float | bool]]:
     """Each kind with each of its values, after aliases."""
     for kind, values in features.items():
         for value in values if isinstance(values, list) else [values]:

@@ -21,7 +21,14 @@ VERDICTS = {"like": LIKED, "dislike": DISLIKED, "skip": DISLIKED}
 
 # Each edge repeats what a request needs of it in one `packed` string, so that a whole history travels as
 # one value and becomes an array in one call. Its 30 bytes make base64 with no padding.
-PACKED = [("key", "<i8"), ("time", "<f8"), ("span", "<f4"), ("weight", "<f4"), ("rating", "<f4"), ("label", "<i2")]
+PACKED = [
+    ("key", "<i8"),
+    ("time", "<f8"),
+    ("span", "<f4"),
+    ("weight", "<f4"),
+    ("rating", "<f4"),
+    ("label", "<i2"),
+]
 _pack = struct.Struct("<qdfffh").pack
 
 identity = msgspec.json.Encoder(order="deterministic").encode  # equal values, equal bytes

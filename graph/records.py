@@ -1,7 +1,7 @@
 """What colike stores: events, and the users, items, groups and categories that they are about."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar, overload
 
 import msgspec
 from msgspec import Meta, Struct
@@ -81,6 +81,13 @@ class Category(Record, frozen=True):
     parent: Id | None = None
 
 
+Entity = User | Item | Group | Category
+E = TypeVar("E", bound=Entity)
+SHAPES: dict[str, type[Entity]] = {"user": User, "item": Item, "group": Group, "category": Category}
+LABELS: dict[type, str] = {shape: label for label, shape in SHAPES.items()}  # of their vertices
+PLURALS: dict[type[Entity], str] = {Category: "categories", Group: "groups", Item: "items", User: "users"}
+
+
 class Settings(Record, frozen=True):
     """How events become edges and features become vertices. They are stored with the data."""
 
@@ -93,7 +100,11 @@ class Settings(Record, frozen=True):
 Patch = Mapping[str, Any]
 
 
-def checked(value: Any, shape: type[T], what: str) -> T:
+@overload
+def checked(value: Any, shape: type[T], what: str) -> T: ...
+@overload
+def checked(value: Any, shape: object, what: str) -> Any: ...
+def checked(value: Any, shape: Any, what: str) -> Any:
     """`value` as that shape, within all its limits. Records built in Python were not checked until now."""
     try:
         return msgspec.convert(msgspec.msgpack.decode(msgspec.msgpack.encode(value)), shape)
@@ -109,3 +120,7 @@ class Changes(Struct, frozen=True, kw_only=True):
     groups: Sequence[Patch] = ()
     categories: Sequence[Patch] = ()
     events: Sequence[Event] = ()
+
+    @classmethod
+    def of(cls, patches: Mapping[Any, Sequence[Patch]]) -> Self:
+        return cls(**{PLURALS[shape]: some for shape, some in patches.items()})  # type: ignore[arg-type]

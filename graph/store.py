@@ -5,16 +5,30 @@ from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Iter
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
-from gremlin_python.process.traversal import P, T
 from msgspec import Struct
 
 from colike.errors import InvalidInput, NotFound
 from colike.graph import nodes
 from colike.graph.backend import FORMAT, Backend, Write
 from colike.graph.batching import Batcher, pages
-from colike.graph.nodes import E, Entity, Node
+from colike.graph.connection import Encoded
+from colike.graph.nodes import Node
 from colike.graph.pairs import threshold
-from colike.graph.records import Category, Changes, Event, Id, Item, Patch, Settings, User, checked
+from colike.graph.records import (
+    LABELS,
+    PLURALS,
+    SHAPES,
+    Category,
+    Changes,
+    E,
+    Entity,
+    Event,
+    Id,
+    Patch,
+    Settings,
+    User,
+    checked,
+)
 from colike.traversals import Walk, __, g
 from colike.traversals.schema import (
     CATEGORY,
@@ -39,7 +53,9 @@ MAX_CATEGORY_DEPTH = 20
 PAGE = 50_000  # characters of ids in one read: short enough not to keep a writer waiting
 
 # A record has no raw line break, and base64 none, so a vertex and all its pairs make one string.
-_SNAPSHOT = __.union(__.id_(), __.values("record"), __.out_e(*PAIR_LABELS).values("packed")).fold().conjoin("\n")
+_SNAPSHOT = Encoded.of(
+    __.union(__.id_(), __.values("record"), __.out_e(*PAIR_LABELS).values("packed")).fold().conjoin("\n")
+)
 
 
 class Header(Struct, frozen=True):
@@ -102,23 +118,28 @@ class Store:
     async def texts(self, vertices: Iterable[str]) -> dict[str, str]:
         """The `record` of each of the vertices that exists."""
         joined = __.flat_map(__.union(__.id_(), __.values("record"))).fold().conjoin("\n")
-        lines = [line for page in await self.each(vertices, joined, quick=True) if page for line in page.split("\n")]
+        lines = [
+            line
+            for page in await self.each(vertices, joined, quick=True)
+            if page
+            for line in page.split("\n")
+        ]
         return dict(zip(lines[::2], lines[1::2], strict=True))
 
     async def records(self, shape: type[E], vertices: Iterable[str]) -> list[E]:
         return [msgspec.json.decode(text, type=shape) for text in (await self.texts(vertices)).values()]
 
     async def get(self, shape: type[E], name: str) -> E:
-        label = nodes.LABELS[shape]
+        label = LABELS[shape]
         for record in await self.records(shape, [vertex_id(label, name)]):
             return record
         raise NotFound(f"No {label} {name!r}.")
 
     async def everything(self, *, events: bool = True) -> AsyncIterator[Changes]:
         """All the records, as writes that would make them again."""
-        for label, field in (CATEGORY, "categories"), (GROUP, "groups"), (ITEM, "items"), (USER, "users"):
-            for page in pages(await self.all(label), PAGE):
-                yield Changes(**{field: [*map(msgspec.json.decode, (await self.texts(page)).values())]})
+        for shape in PLURALS:
+            for page in pages(await self.all(LABELS[shape]), PAGE):
+                yield Changes.of({shape: [*map(msgspec.json.decode, (await self.texts(page)).values())]})
         if events:
             async for page_of_events in self.backend.events():
                 yield Changes(events=page_of_events)
@@ -132,6 +153,20 @@ class Store:
     async def put(self, *written: Node, drop: Sequence[str] = (), news: Collection[str] = ()) -> None:
         await self._write(self._apply(Write(nodes=written, drop=drop, news=news)))
 
+    async def link(self, linked: Sequence[Node]) -> None:
+        """Write edges that were worked out a while ago, less those whose ends have since been deleted."""
+
+        async def work() -> None:
+            gone = set(await self.backend.missing({node.id for node in linked} | _targets(linked)))
+            kept = [
+                Node(n.id, n.label, None, {k: {t: v[t] for t in v.keys() - gone} for k, v in n.links.items()})
+                for n in linked
+                if n.id not in gone
+            ]
+            await self._apply(Write(nodes=kept))
+
+        await self._write(work())
+
     async def forget(self, user: str, item: str) -> None:
         await self._write(self._apply(Write(forget=[(user, item)])))
 
@@ -144,7 +179,9 @@ class Store:
         await self._header()
         settings = checked(msgspec.to_builtins(self.settings) | dict(patch), Settings, "settings")
         if chained := settings.aliases.keys() & settings.aliases.values():
-            raise InvalidInput(f"{min(chained)!r} is an alias and has one. Point each alias at the final name.")
+            raise InvalidInput(
+                f"{min(chained)!r} is an alias and has one. Point each alias at the final name."
+            )
         if settings != self.settings:
             await self._write(self._rewrite(settings))
 
@@ -191,7 +228,9 @@ class Store:
     async def _rewrite(self, settings: Settings) -> None:
         old, self.settings = self.settings, settings
         resumed = settings == old
-        await self._apply(Write(nodes=[_header_node(Header(settings=settings, settled=False))], news=[HEADER]))
+        await self._apply(
+            Write(nodes=[_header_node(Header(settings=settings, settled=False))], news=[HEADER])
+        )
         if resumed or settings.aliases != old.aliases:
             async for changes in self.everything(events=False):
                 await self._merge(changes, force=True)
@@ -201,14 +240,13 @@ class Store:
         await self._apply(Write(nodes=[_header_node(Header(settings=settings))], news=[HEADER]))
 
     async def _merge(self, changes: Changes, replace: bool = False, *, force: bool = False) -> None:
-        groups = changes.categories, changes.groups, changes.items, changes.users
         patches = [
-            (vertex_id(label, checked(patch.get("id"), Id, f"{label} id")), patch)
-            for label, group in zip((CATEGORY, GROUP, ITEM, USER), groups, strict=True)
-            for patch in group
+            (vertex_id(LABELS[shape], checked(patch.get("id"), Id, f"{LABELS[shape]} id")), patch)
+            for shape, field in PLURALS.items()
+            for patch in getattr(changes, field)
         ]
         texts = await self.texts({vertex for vertex, _ in patches})
-        old = {v: msgspec.json.decode(text, type=nodes.SHAPES[label_of(v)]) for v, text in texts.items()}
+        old = {v: msgspec.json.decode(text, type=SHAPES[label_of(v)]) for v, text in texts.items()}
         new: dict[str, Entity] = {}
         for vertex, patch in patches:
             current = new.get(vertex) or old.get(vertex) or nodes.blank(vertex)
@@ -240,16 +278,20 @@ class Store:
     async def _check_hierarchy(self, new: dict[str, Entity]) -> None:
         parents = {each.id: each.parent for each in new.values() if isinstance(each, Category)}
         if any(parents.values()):
-            parents = {c.id: c.parent for c in await self.records(Category, await self.all(CATEGORY))} | parents
+            parents = {
+                c.id: c.parent for c in await self.records(Category, await self.all(CATEGORY))
+            } | parents
         for name, ancestor in parents.items():
             for _ in range(MAX_CATEGORY_DEPTH):
                 ancestor = parents.get(ancestor) if ancestor else None
             if ancestor:
-                raise InvalidInput(f"The parents of {name!r} go round, or up over {MAX_CATEGORY_DEPTH} levels.")
+                raise InvalidInput(
+                    f"The parents of {name!r} go round, or up over {MAX_CATEGORY_DEPTH} levels."
+                )
 
     async def _delete(self, label: str, name: str) -> None:
         vertex = vertex_id(label, name)
-        await self.get(nodes.SHAPES[label], name)
+        await self.get(SHAPES[label], name)
         if label == GROUP and await self.ids(g.V(vertex).items().limit(1)):
             # Its items would otherwise lose their privacy with it.
             raise InvalidInput(f"The group {name!r} still has items. Move or delete them first.")

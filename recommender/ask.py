@@ -40,6 +40,7 @@ class Ask:
     history: History  # the user's
     basket: list[int]
     whole: bool = False  # whether every candidate is needed, or the best will do
+    model_version: str | None = None  # set by a source that uses one
 
     @property
     def seeds(self) -> History:
@@ -60,7 +61,9 @@ class Ask:
         if not features:
             return NO_TRAITS
         named = features.get("category", [])
-        categories = [each for each in (named if isinstance(named, list) else [named]) if isinstance(each, str)]
+        categories = [
+            each for each in (named if isinstance(named, list) else [named]) if isinstance(each, str)
+        ]
         return self.core.catalog.traits(features, categories)
 
     def walk(self) -> Walk:

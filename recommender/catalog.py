@@ -4,7 +4,7 @@ import asyncio
 import binascii
 import heapq
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from colike.graph.pairs import PACKED, item_key
 from colike.graph.records import Features, Item
 from colike.graph.store import HEADER, News, Store
 from colike.models.data import Ints, Traits
+from colike.recommender.requests import Because
 from colike.traversals.schema import CATEGORY, GROUP, ITEM, feature_id, label_of, name_of, vertex_id
 
 _PACKED = np.dtype(PACKED)
@@ -28,6 +29,7 @@ class Catalog:
         self._numbers: dict[str, int] = {}
         self.index: dict[str, int] = {}  # of the items that exist
         self.items: list[Item] = []
+        self.cited: list[Because] = []  # each item as a reason
         self.deleted = np.zeros(0, bool)
         self.order = np.zeros(0, np.intp)  # each item's place among the ids, as text
         self.restricted: set[int] = set()  # the items on which a rule of availability or privacy may bear
@@ -58,6 +60,15 @@ class Catalog:
                     self.hear(News(stale))
                     raise
 
+    def reserve(self, ids: Sequence[str]) -> Ints:
+        """Numbers for these items, even for those that have been deleted."""
+        gone = [self._put(Item(name)) for name in ids if name not in self._numbers]
+        if gone:
+            self._renumber()
+            self.deleted[gone] = True
+            self._tell(gone)
+        return np.array([self._numbers[name] for name in ids], np.int32)
+
     def vertices(self, numbers: Iterable[int]) -> list[str]:
         return [vertex_id(ITEM, self.items[number].id) for number in numbers]
 
@@ -83,7 +94,7 @@ class Catalog:
         for kind, value in feature_values(features, settings):
             if isinstance(value, float):
                 quantities[kind] = value
-            elif value is not False:
+            elif value:
                 labels.append(feature_id(kind, value))
         return Traits([*dict.fromkeys(labels)], quantities, title or "")
 
@@ -101,7 +112,8 @@ class Catalog:
         found = await store.records(Item, sorted(vertex_id(ITEM, name) for name in names[ITEM]))
 
         changed = {self.index.pop(name) for name in names[ITEM] if name in self.index}
-        changed |= {self._put(item) for item in found}
+        self.index |= {item.id: self._put(item) for item in found}
+        changed |= {self.index[item.id] for item in found}
         if len(self.items) > len(self.order):
             self._renumber()
         for number in changed:
@@ -115,8 +127,9 @@ class Catalog:
             self._tell(changed)
 
     def _put(self, item: Item) -> int:
-        number = self.index[item.id] = self._numbers.setdefault(item.id, len(self.items))
+        number = self._numbers.setdefault(item.id, len(self.items))
         self.items[number : number + 1] = [item]
+        self.cited[number : number + 1] = [Because("item", item.id, item.title or item.id)]
         if item.hidden or item.private or (item.group, item.expires, item.capacity) != (None, None, None):
             self.restricted.add(number)
         if item.expires is not None and item.expires > time.time():

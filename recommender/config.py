@@ -30,7 +30,7 @@ class Config(Record, frozen=True):
     blends: dict[Id, Blend] = {}
     boosts: dict[Id, Amount] = {}  # by kind of feature: the share of a score added if user and item share one
     sources: dict[Id, Any] = {}  # in Python: anonymous traversals from the seed items, scored by their paths
-    open_roles: list[Id] = ["supporter"]  # any other role in an item keeps it out of that user's lists
+    open_roles: tuple[Id, ...] = ("supporter",)  # any other role in an item keeps it out of that user's lists
 
     # Where stated, these are stored with the data, and every process then follows them.
     like_threshold: Number | None = None

@@ -67,6 +67,17 @@ class Recommendations(Struct, frozen=True):
     unknown: list[str]  # the items asked about that were skipped
 
 
+class Pair(Struct, frozen=True):
+    """One item of a user's history."""
+
+    item: str
+    title: str
+    label: str  # liked, saw or disliked
+    weight: float | None
+    time: float | None
+    rating: float | None
+
+
 class Fit(Struct, frozen=True):
     """A fitted model."""
 

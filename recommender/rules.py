@@ -2,8 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -51,12 +50,16 @@ def filters(ask: Ask) -> Iterator[Filter]:
 
 
 def having(kind: str, values: list[str | float]) -> Filter:
-    return Filter(("having", kind, *values), lambda: __.having(kind, *values), lambda: g.feature(kind, *values))
+    return Filter(
+        ("having", kind, *values), lambda: __.having(kind, *values), lambda: g.feature(kind, *values)
+    )
 
 
 def _measuring(kind: str, operator: str, limit: float) -> Filter:
     test = COMPARISONS[operator](limit)
-    return Filter((operator, kind, limit), lambda: __.measuring(kind, test), lambda: g.feature(kind).has("number", test))
+    return Filter(
+        (operator, kind, limit), lambda: __.measuring(kind, test), lambda: g.feature(kind).has("number", test)
+    )
 
 
 def excluded(ask: Ask) -> Ints:
@@ -73,7 +76,9 @@ def excluded(ask: Ask) -> Ints:
 def steps(ask: Ask, *, unseen: bool) -> Walk:
     """All the rules as one filter. `unseen` says that the walk has already dropped where it began."""
     catalog, request = ask.core.catalog, ask.request
-    walk = __.available().visible_to(ask.user.id if ask.user and (ask.user.items or ask.user.groups) else None)
+    walk = __.available().visible_to(
+        ask.user.id if ask.user and (ask.user.items or ask.user.groups) else None
+    )
     for each in filters(ask):
         walk = walk.then(each.steps()) if each.wanted else walk.not_(each.steps())
     dropped = [*ask.history.item[ask.history.label != SAW], *ask.basket] if unseen else []

@@ -4,12 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
+import msgspec
 import numpy as np
 from gremlin_python.process.traversal import Column, P
 
 from colike.models.data import MAX_REASONS, Floats, Ints, Reason
 from colike.recommender import rules
 from colike.recommender.ask import Ask, Found
+from colike.recommender.training import Train
 from colike.traversals import Walk, __, g
 
 # mypy: disable-error-code="no-any-return"
@@ -25,11 +27,14 @@ Find = Callable[[Ask, str], Awaitable[Found]]  # given the strategy's name
 class Strategy(NamedTuple):
     question: str
     find: Find
-    gremlin: Callable[[Ask], Awaitable[Walk]] | None = None  # the ranking, if a traversal gives it
+    ranking: Callable[[Ask], Awaitable[Walk]] | None = None  # the traversal that gives the same, if any does
+    train: Train | None = None
+    shape: str = ""  # `module:Class` of the model that `train` makes, if it is served from this process
     fallbacks: Sequence[str] = ()
+    personal: bool = True  # and so of no use to someone of whom nothing is known
 
 
-def from_seeds(question: str, walk: Callable[[Walk], Walk], because: Because) -> Strategy:
+def from_seeds(question: str, walk: Callable[[Walk], Walk], because: Because | None) -> Strategy:
     """A walk from the liked seeds, which scores an item by the number of paths to it."""
 
     async def ranking(ask: Ask) -> Walk:
@@ -38,7 +43,7 @@ def from_seeds(question: str, walk: Callable[[Walk], Walk], because: Because) ->
     return walking(question, ranking, because)
 
 
-def walking(question: str, ranking: Callable[[Ask], Awaitable[Walk]], because: Because) -> Strategy:
+def walking(question: str, ranking: Callable[[Ask], Awaitable[Walk]], because: Because | None) -> Strategy:
     """A strategy that the server evaluates. Its traversal ends in `ranked`."""
 
     async def find(ask: Ask, name: str) -> Found:
@@ -67,7 +72,7 @@ def counting(question: str, measure: Callable[[Ask], Awaitable[tuple[str, Walk]]
         items = np.flatnonzero(counts >= least)
         return plain(ask, name, items, counts[items])
 
-    return Strategy(question, find, ranking)
+    return Strategy(question, find, ranking, personal=False)
 
 
 def ranked(ask: Ask, walk: Walk, by: Walk | None = None, *, seeded: bool = True) -> Walk:
@@ -87,9 +92,37 @@ def plain(ask: Ask, name: str, items: Ints, values: Floats, because: Because | N
         causes: list[Cause] = [([], [])] * len(positions)
         if because and ask.request.reasons:
             causes = await because(ask, items[positions])
-        return [Reason({name: v}, *cause) for v, cause in zip(values[positions].tolist(), causes, strict=True)]
+        return [
+            Reason({name: v}, *cause) for v, cause in zip(values[positions].tolist(), causes, strict=True)
+        ]
 
     return Found(items, values, explain)
+
+
+def mixed(ask: Ask, members: Sequence[tuple[Found, float, str | None]]) -> Found:
+    """The weighted sum of several, each scaled to a best score of 1. A named one makes one part."""
+    size = len(ask.core.catalog.items)
+    total, places, scales = np.zeros(size), np.full((len(members), size), -1), []
+    for (found, weight, _), place in zip(members, places, strict=True):
+        (kept,) = np.isfinite(found.values).nonzero()
+        scales.append(weight / float(np.abs(found.values[kept]).max(initial=0) or 1))
+        place[found.items[kept]] = kept
+        total[found.items[kept]] += scales[-1] * found.values[kept].astype(float)
+    items = np.flatnonzero((places >= 0).any(axis=0))
+
+    async def explain(positions: Ints) -> list[Reason]:
+        reasons = [Reason({}, [], []) for _ in positions]
+        for (found, _, name), scale, place in zip(members, scales, places[:, items[positions]], strict=True):
+            (held,) = (place >= 0).nonzero()
+            for index, its in zip(held, await found.explain(place[held]), strict=True):
+                parts, cited, labels = msgspec.structs.astuple(reasons[index])
+                for part, value in its.parts.items():
+                    parts[name or part] = parts.get(name or part, 0) + scale * value
+                cited[:] = [*dict.fromkeys(cited + its.items)][:MAX_REASONS]
+                labels[:] = [*dict.fromkeys(labels + its.labels)][:MAX_REASONS]
+        return reasons
+
+    return Found(items, total[items], explain)
 
 
 async def shared_people(ask: Ask, items: Ints) -> list[Cause]:
@@ -136,10 +169,14 @@ def linked(label: str) -> Because:
 async def _neighbours(ask: Ask, items: list[int], hop: Walk) -> dict[int, set[str]]:
     catalog = ask.core.catalog
     joined = __.map(__.union(__.id_(), hop.id_()).fold().conjoin(" "))
-    rows = [row.split() for row in await ask.core.store.each(catalog.vertices(set(items)), joined, quick=True)]
+    rows = [
+        row.split() for row in await ask.core.store.each(catalog.vertices(set(items)), joined, quick=True)
+    ]
     numbers = catalog.numbers(row[0] for row in rows).tolist()
     return defaultdict(set, {number: set(row[1:]) for number, row in zip(numbers, rows, strict=True)})
 
 
 def _most(counts: Mapping[K, float]) -> list[K]:
-    return [key for key in sorted(counts, key=lambda key: (-counts[key], key)) if counts[key] > 0][:MAX_REASONS]
+    return [key for key in sorted(counts, key=lambda key: (-counts[key], key)) if counts[key] > 0][
+        :MAX_REASONS
+    ]

@@ -63,7 +63,7 @@ class Views:
         return await self._current(self._view(key, counts_pairs=False), lambda: rule().count(), scope)
 
     def _view(self, key: Hashable, *, counts_pairs: bool) -> _View:
-        view = self._views[key] = self._views.pop(key, None) or _View(counts_pairs)
+        view = self._views[key] = self._views.pop(key) if key in self._views else _View(counts_pairs)
         if len(self._views) > MAX_VIEWS:
             del self._views[next(iter(self._views))]
         return view

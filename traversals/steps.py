@@ -146,8 +146,11 @@ class Walk(GraphTraversal):  # type: ignore[misc]
 
         The score is the number of paths to the vertex, or else what `by` reduces those paths to.
         """
-        scores = self.group_count() if by is None else self.group().by().by(by)
-        return scores.unfold().order().by(Column.values, Order.desc).by(__.select(Column.keys).id_())
+        return (self.group_count() if by is None else self.group().by().by(by)).in_order()
+
+    def in_order(self) -> Self:
+        """From a map of vertices to scores, to its entries: best first, and ties by id."""
+        return self.unfold().order().by(Column.values, Order.desc).by(__.select(Column.keys).id_())
 
     def rows(self) -> Self:
         """From ranked vertices to plain rows of id, title and score."""

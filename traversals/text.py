@@ -4,7 +4,6 @@ gremlinpython's own translator quotes with Python's rules, under which `$` in an
 """
 
 import json
-
 from typing import Any
 
 from aenum import Enum

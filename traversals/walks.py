@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from gremlin_python.process.traversal import Column, Order, P, Scope, TextP
+from gremlin_python.process.traversal import Column, Order, P, Scope, T, TextP
 from gremlin_python.statics import long
 
-from colike.traversals.schema import LIKED, PAIR_LABELS, RATED_ALIKE, TASTES_LIKE
+from colike.traversals.schema import LIKED, NAMESPACE, PAIR_LABELS, RATED_ALIKE, TASTES_LIKE, vertex_id
 from colike.traversals.steps import Source, Walk, __
 
 # mypy: disable-error-code="no-any-return"
@@ -22,6 +22,15 @@ def category_distribution(g: Source) -> Walk:
 
 def mean_likes(g: Source) -> Walk:
     return g.items().map(__.like_count()).mean()
+
+
+def listing(g: Source, label: str, after: str, search: str) -> Walk:
+    """Vertices in the order of their names, from past `after`, with `search` in their id, name or title."""
+    walk = g.V().has(NAMESPACE, label).where(__.id_().is_(P.gt(vertex_id(label, after))))
+    if search:
+        literal = "".join(f"\\x{{{ord(character):x}}}" for character in search)
+        walk.where(__.values("uid", "name", "title").is_(TextP.regex(f"(?iu){literal}")))
+    return walk.order().by(T.id)
 
 
 def who_liked(g: Source, item: str) -> Walk:
@@ -93,6 +102,11 @@ def mean_rating() -> Walk:
     return __.coalesce(__.in_e(*PAIR_LABELS).values("rating").mean(), __.constant(0.0))
 
 
+def latest_like() -> Walk:
+    """From an item to the time of its latest like, or 0."""
+    return __.coalesce(__.in_e(LIKED).values("time").max_(), __.constant(0))
+
+
 def recent_likes(since: float) -> Walk:
     """From an item to the number of people who liked it at or after that time."""
     return __.in_e(LIKED).has("time", P.gte(long(since))).count()
@@ -116,7 +130,9 @@ def tastes_like(seeds: Walk, any_category: bool = False) -> Scored:
 def predicted_rating(user: Walk) -> Scored:
     """The mean of the user's ratings of similar items, weighted by similarity (Sarwar et al. 2001)."""
     walk, _ = rated_alike(user.out_e(*PAIR_LABELS).as_("pair").in_v())
-    terms = __.project("stars", "score").by(__.select("pair").map(stars())).by(__.select("link").values("score"))
+    terms = (
+        __.project("stars", "score").by(__.select("pair").map(stars())).by(__.select("link").values("score"))
+    )
     sums = terms.fold().project("a", "b").by(__.unfold().math("stars * score").sum_())
     return walk, sums.by(__.unfold().select("score").sum_()).math(_rounded("a / b"))
 
@@ -127,7 +143,9 @@ def cool_start(g: Source, styles: Mapping[str, int], words: Sequence[str], scale
     A rating over `scale` must be less than 1.
     """
     ranks = [
-        __.categories().has("uid", P.within([style for style in styles if styles[style] == rank])).constant(rank)
+        __.categories()
+        .has("uid", P.within([style for style in styles if styles[style] == rank]))
+        .constant(rank)
         for rank in sorted(set(styles.values()), reverse=True)
     ]
     named = __.has("title", TextP.regex(rf"(?iU)\b({'|'.join(words) or '(?!)'})\b")).count()

@@ -1,0 +1,255 @@
+"""The Python API. The command line and the service wrap it."""
+
+import random
+import time
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Self
+from urllib.parse import unquote, urlsplit
+
+import msgspec
+
+from colike.errors import InvalidInput
+from colike.graph.records import LABELS, Changes, E, Entity, Event, Group, Id, Item, User, checked
+from colike.progress import Progress, silent
+from colike.recommender.access import Folder, Remote
+from colike.recommender.config import Config
+from colike.recommender.requests import MAX_N, Fit, Pair, Recommendation, Recommendations, Request, Stats
+
+if TYPE_CHECKING:
+    from colike.recommender.core import Core
+    from colike.recommender.transfer import Loaded
+    from colike.traversals import Walk
+
+Count = Annotated[int, msgspec.Meta(ge=1, le=MAX_N)]
+LISTS = ("category", "exclude", "only", "where", "items")  # options for which one text is a list of one
+
+
+class Recommender:
+    """Get one from `open` or `connect`.
+
+    async with Recommender.open("colike-data") as rec:
+        await rec.recommend("emma", n=10, category="chicken")
+    """
+
+    def __init__(self, access: Folder | Remote, config: Config | str | Path | None) -> None:
+        self._access = access
+        self.config = (
+            Config.read(config) if isinstance(config, str | Path) else config or Config()
+        ).checked()
+        self._checked = False
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls,
+        data: str | Path = "colike-data",
+        config: Config | str | Path | None = None,
+        progress: Progress = silent,
+    ) -> AsyncIterator[Self]:
+        """On the embedded engine, with its data in this folder. Many processes may open one folder."""
+        self = cls(Folder(Path(data).absolute(), progress), config)
+        try:
+            await self.core()
+            yield self
+        finally:
+            await self._access.close()
+
+    @classmethod
+    @asynccontextmanager
+    async def connect(
+        cls,
+        url: str,
+        config: Config | str | Path | None = None,
+        *,
+        username: str | None = None,
+        password: str | None = None,
+        ca_file: str | None = None,
+    ) -> AsyncIterator[Self]:
+        """On a Gremlin server of your own. The first call connects, and later ones reconnect if need be."""
+        from colike.graph.connection import Server
+
+        parts = urlsplit(url)
+        login, _, host = parts.netloc.rpartition("@")  # so that no message repeats a password
+        name, _, secret = map(unquote, login.partition(":"))
+        url = parts._replace(netloc=host, path=parts.path or "/gremlin").geturl()
+        self = cls(Remote(Server(url, username or name or None, password or secret or None, ca_file)), config)
+        try:
+            yield self
+        finally:
+            await self._access.close()
+
+    async def core(self) -> "Core":
+        """For colike's own layers: no part of the public API."""
+        core = await self._access.core()
+        if not self._checked:
+            await core.check(self.config)
+            self._checked = True
+        return core
+
+    # Recommending
+
+    async def recommend(self, user: str | None = None, **options: Any) -> Recommendations:
+        """For a user, a basket (`items`), stated `features`, or any of them together. See `Request`."""
+        return await self.answer(_request(options, user=user))
+
+    async def similar(self, item: str, **options: Any) -> Recommendations:
+        """For one item, by id, with the same options."""
+        return await self.answer(_request(options, items=[item]), strict=True)
+
+    async def answer(self, request: Request, *, strict: bool = False) -> Recommendations:
+        """For a request that is already checked. With `strict`, an unknown item is an error."""
+        return await (await self.core()).recommend(self.config, request, strict)
+
+    async def walk(
+        self, item: str, steps: int = 5, seed: int | None = None, **options: Any
+    ) -> list[Recommendation]:
+        """From an item to a random one of the ten most like it by `aspects`, and so on, never going back."""
+        chance, path = random.Random(seed), list[Recommendation]()
+        request = _request({"strategy": "aspects"} | options, items=[item])
+        for _ in range(checked(steps, Annotated[int, msgspec.Meta(ge=1, le=100)], "steps")):
+            if not (choices := (await self.answer(request, strict=True)).items):
+                break
+            path.append(chance.choice(choices))
+            request = msgspec.structs.replace(
+                request, items=[path[-1].id], exclude=request.exclude + request.items
+            )
+        return path
+
+    async def gremlin(self, user: str | None = None, **options: Any) -> str:
+        """The traversal behind `recommend`, as text for the Gremlin Console."""
+        return await (await self.core()).gremlin(self.config, _request(options, user=user))
+
+    async def run(self, traversal: "Walk") -> list[Any]:
+        """The results of your own traversal, from `colike.g`. On the embedded engine it cannot write."""
+        return await (await self.core()).run(traversal.bytecode)
+
+    # Writing
+
+    async def record(self, *events: Event | Mapping[str, Any] | Iterable[Event | Mapping[str, Any]]) -> None:
+        """Store events, all or none. One without a `time` happens now: to retry, give that or an `id`."""
+        given = [each for some in events for each in ([some] if isinstance(some, Event | Mapping) else some)]
+        valid = checked([*map(_timed, given)], list[Event], "events")
+        # A microsecond apart, so that of two opinions in one batch the later decides.
+        now = time.time()
+        stamped = [
+            e if e.time is not None else msgspec.structs.replace(e, time=now + i * 1e-6)
+            for i, e in enumerate(valid)
+        ]
+        await (await self.core()).record(stamped)
+
+    async def forget(self, user: str, item: str) -> None:
+        """Delete every event of this user and item."""
+        await (await self.core()).forget(_id(user), _id(item))
+
+    async def put(self, *records: Entity) -> None:
+        """Create or replace records. Only `update` clears hiding, privacy, a group or a membership."""
+        patches: dict[type[Entity], list[Any]] = {}
+        for record in records:
+            fields = msgspec.structs.asdict(record).items()
+            blank = type(record)(record.id)
+            patch = {key: value for key, value in fields if key == "id" or value != getattr(blank, key)}
+            patches.setdefault(type(record), []).append(patch)
+        await self.write(Changes.of(patches), replace=True)
+
+    async def update(self, shape: type[E], id: str, **fields: Any) -> E:
+        """Change some fields of a record, creating it if need be: `update(Item, "42", hidden=True)`.
+
+        None clears a field. `features` and memberships are merged by key, and there None removes the key.
+        """
+        await self.write(Changes.of({shape: [{**fields, "id": id}]}))
+        return await self.get(shape, id)
+
+    async def write(self, changes: Changes, *, replace: bool = False) -> None:
+        """Many updates at once, all or none."""
+        timed = [dict(_timed(patch, "expires")) for patch in changes.items]
+        events = checked(changes.events, list[Event], "events")
+        await (await self.core()).write(msgspec.structs.replace(changes, items=timed, events=events), replace)
+
+    async def delete(self, shape: type[User | Item | Group], id: str) -> None:
+        """Delete a record, with its events and memberships."""
+        if shape not in (User, Item, Group):
+            raise InvalidInput("Only users, items and groups can be deleted.")
+        await (await self.core()).delete(LABELS[shape], _id(id))
+
+    # Reading
+
+    async def get(self, shape: type[E], id: str) -> E:
+        return await (await self.core()).get(shape, _id(id))
+
+    async def browse(self, shape: type[E], *, search: str = "", after: str = "", n: int = 100) -> list[E]:
+        """Records in the order of their ids, from past `after`. `search` reads ids, titles and names."""
+        return await (await self.core()).browse(shape, search, after, checked(n, Count, "n"))
+
+    async def find_item(self, name: str) -> str:
+        """The id of the item with this id, or else this title."""
+        return await (await self.core()).find_item(name)
+
+    async def history(self, user: str, n: int = 100) -> list[Pair]:
+        """The user's items, the latest first."""
+        return await (await self.core()).history(_id(user), checked(n, Count, "n"))
+
+    async def stats(self) -> Stats:
+        stats = await (await self.core()).stats()
+        stats.strategies.update(
+            dict.fromkeys([*self.config.blends, *self.config.sources], "From the configuration.")
+        )
+        return stats
+
+    async def ready(self) -> None:
+        """Warm up. Raises `Unavailable` if the graph cannot answer."""
+        await (await self.core()).ready()
+
+    # Whole data sets
+
+    async def fit(self, strategy: str = "auto", progress: Progress = silent) -> Fit:
+        """Fit a model on all the data, and switch to it. Requests are served meanwhile."""
+        return await (await self.core()).fit(strategy, False, progress)
+
+    async def refit(self) -> Fit | None:
+        """Fit `auto` again, at low priority, if enough has changed. The service calls this now and then."""
+        return await (await self.core()).refit()
+
+    async def load(
+        self, *sources: Any, sync: bool = False, fit: bool = True, progress: Progress = silent, **reading: Any
+    ) -> "Loaded":
+        """Load files, data frames or records. `reading` is as for `colike.loader.read`."""
+        from colike.recommender import transfer
+
+        with await transfer.read(sources, reading, progress) as files:
+            return await transfer.load(
+                self, files, sync, fit, reading.get("like_threshold") is not None, progress
+            )
+
+    async def dump(self, folder: str | Path) -> None:
+        """Write all records into a new folder, which `load` reads back."""
+        from colike.recommender import transfer
+
+        await transfer.dump(await self.core(), folder)
+
+
+def _id(name: str) -> str:
+    return checked(name, Id, "id")
+
+
+def _request(options: dict[str, Any], **seeds: Any) -> Request:
+    listed = {k: [v] if k in LISTS and isinstance(v, str) else v for k, v in options.items() if v is not None}
+    return checked(
+        listed | {key: seed for key, seed in seeds.items() if seed is not None}, Request, "request"
+    )
+
+
+def _timed(record: Any, key: str = "time") -> Any:
+    """The record with its time as seconds, if that is ISO text or a datetime. No offset means UTC."""
+    moment = record.get(key) if isinstance(record, Mapping) else None
+    if not isinstance(moment, str | datetime):
+        return record
+    try:
+        moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+        return {**record, key: (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()}
+    except (ValueError, OverflowError):
+        raise InvalidInput(
+            f"Invalid {key} {moment!r}. Give Unix seconds, or ISO 8601: 2027-01-31T09:30:00Z."
+        ) from None

@@ -1,0 +1,197 @@
+"""Fitted models: kept in the graph, cached here by version, and told of what is newer than they are."""
+
+import asyncio
+import io
+import logging
+import pkgutil
+import zlib
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from colike.errors import ColikeError
+from colike.graph import blobs
+from colike.graph.pairs import identity
+from colike.graph.records import Item
+from colike.graph.store import News, Store
+from colike.models.data import Arrays, Fresh, History, Ints, Reason, Traits
+from colike.recommender.ask import Found
+from colike.recommender.catalog import Catalog
+from colike.recommender.requests import Fit
+from colike.recommender.views import Views
+from colike.traversals import __
+
+log = logging.getLogger(__name__)
+
+MAX_FRESH = 2000  # more new items than this wait for the refit that they bring on
+_SAMPLE_OF_CO_LIKES = __.likers().limit(50).flat_map(__.liked().limit(200))
+
+
+def mark(item: Item) -> int:
+    """Changes when anything that a model reads of the item does."""
+    return zlib.crc32(identity((item.title, item.categories, item.features)))
+
+
+def archive(model: Arrays, ids: Sequence[str], marks: Sequence[int], likes: Ints) -> bytes:
+    """A model's arrays, with the items that its indexes stand for as they were at the fit."""
+    file = io.BytesIO()
+    items = np.frombuffer(msgspec.json.encode([ids, marks, likes.tolist()]), np.uint8)
+    np.savez(file, allow_pickle=False, **model, _items=items)
+    return zlib.compress(file.getbuffer(), 1)
+
+
+class Served:
+    """One version of one model, between its own indexes and the catalog's."""
+
+    def __init__(self, shape: str, version: str, data: bytes) -> None:
+        arrays = dict(np.load(io.BytesIO(zlib.decompress(data))))
+        self.ids, self._marks, self._likes = msgspec.json.decode(arrays.pop("_items").tobytes())
+        self.version = version
+        self._fitted = self._model = pkgutil.resolve_name(shape).from_arrays(arrays)
+        self._model.score(History.of(), Traits()).explain(np.zeros(0, np.intp))  # loads any compiled code
+        self.fresh: dict[int, Fresh] = {}
+        self._stale: set[int] = set()
+        self._refreshing = asyncio.Lock()
+
+    async def join(self, store: Store, catalog: Catalog, views: Views) -> None:
+        self._store, self._catalog = store, catalog
+        self._to_catalog = catalog.reserve(self.ids)
+        self._to_model = np.zeros(0, np.int32)
+        likes = await views.pairs()
+        self._renumber()
+        self.changed(catalog.index.values())
+        self.paired(np.flatnonzero(likes).tolist())
+
+    def changed(self, items: Collection[int]) -> None:
+        self._renumber()
+        for item in items:
+            index = self._to_model[item]
+            if (
+                index >= len(self.ids)
+                or index in self.fresh
+                or mark(self._catalog.items[item]) != self._marks[index]
+            ):
+                self._stale.add(item)
+
+    def paired(self, items: Collection[int]) -> None:
+        """An item's first likes tell the model something that its lists cannot know."""
+        for item in items:
+            index = self._to_model[item]
+            if index >= len(self.ids) or not self._likes[index]:
+                self._stale.add(item)
+
+    async def score(self, history: History, stated: Traits) -> Found:
+        if self._stale or self._refreshing.locked():
+            await self._refresh()
+        to_catalog, indexes = self._to_catalog, self._to_model[history.item]
+        columns = indexes, history.label, history.weight, history.time, history.rating
+        if len(to_catalog) > len(self.ids):
+            known = (indexes < len(self.ids)) | np.isin(indexes, [*self.fresh])
+            columns = tuple(column[known] for column in columns)  # type: ignore[assignment]
+        scores = self._model.score(History(*columns), stated)
+
+        async def explain(positions: Ints) -> list[Reason]:
+            number = to_catalog.item
+            return [Reason(r.parts, [*map(number, r.items)], r.labels) for r in scores.explain(positions)]
+
+        return Found(to_catalog[scores.items], scores.values, explain)
+
+    def _renumber(self) -> None:
+        if (size := len(self._catalog.items)) > len(self._to_model):
+            self._to_catalog = np.append(self._to_catalog, np.setdiff1d(np.arange(size), self._to_catalog))
+            self._to_model = self._to_catalog.argsort().astype(np.int32)
+
+    async def _refresh(self) -> None:
+        catalog = self._catalog
+        async with self._refreshing:
+            stale = sorted(self._stale)[-MAX_FRESH:] if hasattr(self._fitted, "with_fresh") else []
+            self._stale = set()
+            row = __.union(__.id_(), __.like_count(), _SAMPLE_OF_CO_LIKES.clone().id_()).fold().conjoin(" ")
+            try:
+                rows = await self._store.each(catalog.vertices(stale), __.map(row), quick=True)
+            except BaseException:
+                self._stale.update(stale)
+                raise
+            for vertex, likes, *co_liked in map(str.split, rows):
+                (item,), others = catalog.numbers([vertex]), catalog.numbers(co_liked)
+                others, people = np.unique(self._to_model[others[others >= 0]], return_counts=True)
+                self.fresh[int(self._to_model[item])] = Fresh(
+                    catalog.item_traits(item), others, people.astype(np.float32), min(int(likes), 50)
+                )
+            if rows:
+                self.fresh = dict([*self.fresh.items()][-MAX_FRESH:])
+                self._model = await asyncio.to_thread(self._fitted.with_fresh, self.fresh)
+
+
+class Models:
+    def __init__(self, store: Store, catalog: Catalog, views: Views) -> None:
+        self._store, self._catalog, self._views = store, catalog, views
+        self._manifests: dict[str, blobs.Manifest[Fit]] = {}
+        self._stale, self._reading = True, asyncio.Lock()
+        self._served: dict[str, Served] = {}
+        self._loading: dict[str, asyncio.Task[Served]] = {}
+        catalog.watchers.append(self._changed)
+
+    def hear(self, news: News) -> None:
+        self._stale |= news.vertices is None or any(
+            v.startswith(blobs.manifest_id("")) for v in news.vertices
+        )
+        index = self._catalog.index
+        for served in self._served.values():
+            served.paired([index[item] for item in news.paired if item in index])
+
+    async def fits(self) -> dict[str, Fit]:
+        return {name: manifest.about for name, manifest in (await self._current()).items()}
+
+    def fresh(self, name: str) -> int:
+        """How many items have been made or changed since that model's fit."""
+        return len(self._served[name].fresh) if name in self._served else 0
+
+    async def get(self, name: str, shape: str, *, latest: bool = False) -> Served | None:
+        """The model, of the class named `shape`. The old serves until a new one is read, unless `latest`."""
+        manifest = (await self._current()).get(name)
+        served = self._served.get(name)
+        if manifest is None or (served and served.version == manifest.about.version):
+            return served
+        if name not in self._loading:
+            self._loading[name] = asyncio.create_task(self._load(name, shape, manifest))
+            self._loading[name].add_done_callback(lambda task: task.cancelled() or task.exception())
+        if served and not latest:
+            return served
+        await asyncio.shield(self._loading[name])
+        return await self.get(name, shape, latest=latest)
+
+    async def save(self, fit: Fit, data: bytes) -> None:
+        await blobs.save(self._store, fit.strategy, fit, data)
+
+    async def _current(self) -> dict[str, blobs.Manifest[Fit]]:
+        if self._stale or self._reading.locked():
+            async with self._reading:
+                if self._stale:
+                    self._stale = False
+                    try:
+                        self._manifests = await blobs.manifests(self._store, Fit)
+                    except BaseException:
+                        self._stale = True
+                        raise
+        return self._manifests
+
+    async def _load(self, name: str, shape: str, manifest: blobs.Manifest[Any]) -> Served:
+        try:
+            data = await blobs.load(self._store, name, manifest)
+            served = await asyncio.to_thread(Served, shape, manifest.about.version, data)
+            await served.join(self._store, self._catalog, self._views)
+            self._served[name] = served
+            return served
+        except ColikeError:
+            log.warning("The %s model could not be read.", name, exc_info=True)
+            self._stale = True
+            raise
+        finally:
+            del self._loading[name]
+
+    def _changed(self, items: Collection[int]) -> None:
+        for served in self._served.values():
+            served.changed(items)

@@ -1,0 +1,45 @@
+"""What tests in several folders need."""
+
+from colike import Recommender
+from colike.graph.backend import Write
+from colike.graph.store import Store
+from colike.recommender.core import Core
+from colike.traversals import schema
+
+LABELS = schema.USER, schema.ITEM, schema.CATEGORY, schema.FEATURE, schema.GROUP, schema.STATE
+
+
+class Held:
+    """Access to a core that outlives the recommender."""
+
+    def __init__(self, core):
+        self._core = core
+
+    async def core(self):
+        return self._core
+
+
+async def emptied(backend, config=None):
+    """A recommender on this backend, with all of colike's data taken out first."""
+    pairs = {(event.user, event.item) async for page in backend.events() for event in page}
+    vertices = [vertex for label in LABELS for vertex in await Store(backend).all(label)]
+    await backend.apply(Write(forget=[*pairs], drop=vertices))
+    return Recommender(Held(await Core.open(backend)), config)
+
+
+async def configured(rec, config):
+    """A recommender on the same data, with another configuration."""
+    return Recommender(Held(await rec.core()), config)
+
+
+def likes(**liked):
+    """`likes(ann="a b")` is two events."""
+    return [{"user": user, "item": item} for user, items in liked.items() for item in items.split()]
+
+
+def ids(reply):
+    return [each.id for each in reply.items]
+
+
+def scores(reply):
+    return [(each.id, each.score) for each in reply.items]
