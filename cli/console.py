@@ -1,0 +1,1 @@
+"""`colike console`."""

@@ -1,0 +1,162 @@
+"""What all commands share: where the data is, progress, JSON output and errors."""
+
+import inspect
+import os
+import sys
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
+
+import msgspec
+import typer
+from typer import Option
+
+from colike.errors import ColikeError, InvalidInput
+from colike.progress import Progress
+from colike.recommender.requests import Options
+
+if TYPE_CHECKING:
+    from colike.recommender.api import Recommender
+
+app = typer.Typer(
+    help="Live, explained recommendations on Apache TinkerPop. Start with: colike demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+Command = Callable[..., Coroutine[Any, Any, None]]
+DEFAULT_DATA = Path("colike-data")
+
+
+@dataclass
+class Shell:
+    """The options of every command."""
+
+    data: Annotated[
+        Path | None,
+        Option(envvar="COLIKE_DATA", metavar="DIR", help="The data folder. [default: colike-data]"),
+    ] = None
+    graph: Annotated[
+        str | None,
+        Option(
+            envvar="COLIKE_GRAPH",
+            metavar="URL",
+            help="A Gremlin server to use instead: ws://HOST:PORT/gremlin. Log in with COLIKE_GRAPH_USER and "
+            "COLIKE_GRAPH_PASSWORD; for wss://, COLIKE_GRAPH_CA may name a certificate.",
+        ),
+    ] = None
+    config: Annotated[
+        Path | None,
+        Option(envvar="COLIKE_CONFIG", metavar="FILE", help="[default: colike.toml, if there is one]"),
+    ] = None
+    json: Annotated[bool, Option("--json", help="Print JSON, and nothing else.")] = False
+
+    @asynccontextmanager
+    async def open(self, *, create: bool = False) -> AsyncIterator["Recommender"]:
+        from colike.recommender.api import Recommender
+
+        config = self.config or next(Path().glob("colike.toml"), None)
+        folder = self.data or DEFAULT_DATA
+        if self.graph:
+            user, password, ca = (
+                os.environ.get(f"COLIKE_GRAPH_{name}") for name in ("USER", "PASSWORD", "CA")
+            )
+            async with Recommender.connect(
+                self.graph, config, username=user, password=password, ca_file=ca
+            ) as rec:
+                yield rec
+        elif create or (folder / "colike.sqlite").exists():
+            with progress_bar() as progress:
+                async with Recommender.open(folder, config, progress) as rec:
+                    progress("", 1)
+                    yield rec
+        else:
+            raise InvalidInput(
+                f"There is no data in {folder}. Run `colike load FILE`, or name a folder with --data."
+            )
+
+    def show(self, result: Any, as_text: Callable[[Any], None]) -> None:
+        if self.json:
+            typer.echo(msgspec.json.encode(result))
+        else:
+            as_text(result)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on standard error while work goes on; where that is no terminal, a line for each stage."""
+    bar: Any = None
+    last = ""
+
+    def show(stage: str, done: float) -> None:
+        nonlocal bar, last
+        if not sys.stderr.isatty():
+            if stage and stage != last:
+                typer.echo(f"{stage}...", err=True)
+        elif stage:
+            if bar is None:
+                from rich import console, progress
+
+                bar = progress.Progress(console=console.Console(stderr=True), transient=True)
+                bar.add_task(stage, total=1)
+                bar.start()
+            bar.update(bar.task_ids[0], description=stage, completed=done)
+        elif bar:
+            bar = bar.stop()
+        last = stage
+
+    try:
+        yield show
+    finally:
+        show("", 1)
+
+
+def command(function: Command) -> Command:
+    """Add `function(shell, ...)` as a command. Its `**options` stands for a request's options."""
+    _, *own = inspect.signature(function).parameters.values()
+    named = [each for each in own if each.kind != each.VAR_KEYWORD]
+    shared = inspect.signature(Shell).parameters
+    extra = [*(_request_options() if named != own else ()), *shared.values()]
+
+    def run(**arguments: Any) -> None:
+        import uvloop
+
+        shell = Shell(**{name: arguments.pop(name) for name in shared})
+        try:
+            uvloop.run(function(shell, **arguments))
+        except ColikeError as error:
+            typer.echo(f"colike: {error}", err=True)
+            raise typer.Exit(1) from None
+
+    taken = {each.name for each in named}
+    parameters = named + [each.replace(kind=each.KEYWORD_ONLY) for each in extra if each.name not in taken]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    app.command(function.__name__, help=function.__doc__)(run)
+    return function
+
+
+def _request_options() -> Iterator[inspect.Parameter]:
+    for field in msgspec.structs.fields(Options):
+        flag = "--" + field.name.replace("_", "-")
+        flags = (
+            ["-n"] if field.name == "n" else [f"{flag}/--no-{flag[2:]}" if field.default is True else flag]
+        )
+        option = Option(*flags, help=get_args(field.type)[-1].description)
+        default = None if field.default is msgspec.NODEFAULT else field.default
+        annotation: Any = Annotated[_plain(field.type) | None, option]
+        yield inspect.Parameter(
+            field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+        )
+
+
+def _plain(kind: Any) -> Any:
+    """The type without its limits, which the request itself checks, and without None."""
+    if get_origin(kind) is list:
+        return list[str]
+    return _plain(get_args(kind)[0]) if get_args(kind) else kind
