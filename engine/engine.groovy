@@ -15,10 +15,12 @@ import org.apache.tinkerpop.shaded.jackson.databind.ObjectMapper
 @CompileStatic
 class GraphWriter {
     Graph graph
+    volatile boolean writing
     ObjectMapper json = new ObjectMapper().enable(DeserializationFeature.USE_LONG_FOR_INTS)
 
     /** Applies the JSON that engine/disk.py makes, and describes. */
     void apply(String text) {
+        writing = true // and if this fails, the engine is started again
         Map<String, List<List>> delta = json.readValue(text, Map)
         for (List row : delta.vertices) {
             Vertex vertex = find(row[0]) ?: graph.addVertex(T.id, row[0], T.label, ((String) row[1]).intern())
@@ -36,6 +38,7 @@ class GraphWriter {
         for (List row : delta.edges) {
             describe(find(row[0]).addEdge(((String) row[2]).intern(), find(row[1])), (Map) row[3])
         }
+        writing = false
     }
 
     Vertex find(Object id) {
@@ -63,7 +66,31 @@ class GraphWriter {
     }
 }
 
+/** Interrupts a read that is filling the heap, as its deadline would, while there is still room for others. */
+@CompileStatic
+class HeapGuard extends TimerTask {
+    static final long ALLOWANCE = 1L << 30
+    GraphWriter writer
+    Map<Thread, Long> busy = [:] // each working thread, and the heap's use when its work was first seen
+
+    void run() {
+        Runtime runtime = Runtime.runtime
+        long used = runtime.totalMemory() - runtime.freeMemory()
+        Thread[] threads = new Thread[256]
+        for (Thread thread : Arrays.copyOf(threads, Thread.enumerate(threads))) {
+            if (writer.writing || thread.state != Thread.State.RUNNABLE || !thread.name.contains('-exec-')) {
+                busy.remove(thread)
+                continue
+            }
+            long start = busy.get(thread, used)
+            if (used - start > Math.min(ALLOWANCE, (runtime.maxMemory() - start) >> 1)) thread.interrupt()
+        }
+    }
+}
+
 // No JVM outlives its owner, who holds the other end of this pipe.
 Thread.startDaemon { System.in.read(); Runtime.runtime.halt(0) }
 
-[g: graph.traversal().withStrategies(ReadOnlyStrategy.instance()), writer: new GraphWriter(graph: graph)]
+def writer = new GraphWriter(graph: graph)
+new Timer(true).schedule(new HeapGuard(writer: writer), 0, 50)
+return [g: graph.traversal().withStrategies(ReadOnlyStrategy.instance()), writer: writer]

@@ -29,7 +29,8 @@ JAVA_OPTIONS = (
     "-XX:+UseCompactObjectHeaders",
     "-XX:+ExitOnOutOfMemoryError",  # and be rebuilt from the file, rather than limp on with half a write
     "-XX:-UsePerfData",
-    "-Xms64m",
+    "-Xms256m",
+    "-Xmn64m",
     "--sun-misc-unsafe-memory-access=allow",
     "--enable-native-access=ALL-UNNAMED",
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",

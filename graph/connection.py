@@ -26,7 +26,7 @@ TIMEOUT = 30.0
 GRACE = 5.0  # for the server's own word that the time is up
 LARGE_FRAME = 256 * 1024  # decoded off the event loop
 
-MAX_REPLY = 256 << 20  # bytes
+MAX_REPLY = 64 << 20  # bytes
 MAX_RESULTS = 1_000_000
 
 
@@ -73,18 +73,25 @@ class Server:
     source: str = "g"
 
 
+@dataclass
+class _Reply:
+    done: asyncio.Future[list[Any]]
+    results: list[Any] = field(default_factory=list)
+    size: int = 0
+
+
 class _Socket:
     """One websocket, shared by any number of requests. A reply that nobody awaits any more is dropped."""
 
     def __init__(self, websocket: aiohttp.ClientWebSocketResponse, server: Server) -> None:
         self._websocket, self._server = websocket, server
-        self.waiting: dict[str, tuple[asyncio.Future[list[Any]], list[Any]]] = {}
+        self.waiting: dict[str, _Reply] = {}
         self.reader = asyncio.create_task(self._read())
 
     async def submit(self, message: RequestMessage, timeout: float) -> list[Any]:
         request = str(uuid.uuid4())
         reply: asyncio.Future[list[Any]] = asyncio.get_running_loop().create_future()
-        self.waiting[request] = reply, []
+        self.waiting[request] = _Reply(reply)
         try:
             async with asyncio.timeout(timeout):
                 await self._websocket.send_bytes(_serializer.serialize_message(request, message))
@@ -102,30 +109,37 @@ class _Socket:
         return Unavailable(f"The connection to {self._server.url} was lost.")
 
     async def _read(self) -> None:
-        failure: ColikeError = self._lost()
         try:
             async for frame in self._websocket:
                 if frame.type != aiohttp.WSMsgType.BINARY:
                     break
-                if len(frame.data) > LARGE_FRAME:
-                    await self._receive(await asyncio.to_thread(_serializer.deserialize_message, frame.data))
-                else:
-                    await self._receive(_serializer.deserialize_message(frame.data))
-        except (ValueError, KeyError) as error:
-            failure = GraphError(f"A result could not be decoded ({error}). End in ids or values.")
+                await self._receive(frame.data)
         except ConnectionError:
             pass
         finally:
-            for reply, _ in self.waiting.values():
-                if not reply.done():
-                    reply.set_exception(failure)
+            for waiting in self.waiting.values():
+                if not waiting.done.done():
+                    waiting.done.set_exception(self._lost())
             await self._websocket.close()
 
-    async def _receive(self, frame: dict[str, Any]) -> None:
-        reply, results = self.waiting.get(frame["requestId"], (None, []))
-        if reply is None or reply.done():
+    async def _receive(self, data: bytes) -> None:
+        waiting = self.waiting.get(str(uuid.UUID(bytes=bytes(data[2:18]).ljust(16))))
+        if waiting is None or waiting.done.done():
             return
-        server = self._server
+        reply, results, server = waiting.done, waiting.results, self._server
+        waiting.size += len(data)
+        if waiting.size > MAX_REPLY:
+            # Too late to stop the server, so its frames are counted and dropped until the last.
+            if int.from_bytes(data[18:22]) != 206:
+                reply.set_exception(_too_much())
+            return
+        try:
+            decode = _serializer.deserialize_message
+            frame = await asyncio.to_thread(decode, data) if len(data) > LARGE_FRAME else decode(data)
+        except (ValueError, KeyError) as error:
+            frame = {"status": {"code": 599, "message": f"{error}. End in ids or values."}, "result": {"data": ()}}
+        if reply.done():
+            return
         results += frame["result"]["data"] or ()
         match frame["status"]["code"]:
             case 206:  # more follows
@@ -139,9 +153,15 @@ class _Socket:
             case 401 | 407:
                 fault = "needs a user name and" if server.password is None else "refused the user name or"
                 reply.set_exception(WrongPassword(f"{server.url} {fault} password."))
+            case 598:
+                reply.set_exception(TimedOut("The traversal was stopped: it took too long, or too much memory."))
             case code:
-                kind = {429: Unavailable, 499: Unavailable, 598: TimedOut}.get(code, GraphError)
+                kind = Unavailable if code in (429, 499) else GraphError
                 reply.set_exception(kind(f"The graph answered {code}: {frame['status']['message']}"))
+
+
+def _too_much() -> GraphError:
+    return GraphError(f"The result has over {MAX_RESULTS:,} values or {MAX_REPLY >> 20} MiB. Add limit().")
 
 
 class Pool:
@@ -158,6 +178,8 @@ class Pool:
     async def run(self, traversal: Traversal, timeout: float = TIMEOUT) -> list[Any]:
         """The traversal's results. The server stops it after `timeout` seconds."""
         traversers = await (await self._socket()).submit(self._message(traversal, timeout), timeout + GRACE)
+        if sum(traverser.bulk for traverser in traversers) > MAX_RESULTS:
+            raise _too_much()
         return [*itertools.chain.from_iterable(itertools.repeat(t.object, t.bulk) for t in traversers)]
 
     async def evaluate(self, script: str, timeout: float = TIMEOUT, **bindings: Any) -> list[Any]:
