@@ -1,21 +1,21 @@
 """The one file that holds a data folder's graph, and its events. Blocking: call it from one thread.
 
-A change to the file is described by a delta, for engine.groovy: a JSON object with any of these lists.
+A change to the file is described by a delta, for engine.groovy: a JSON list of rows, each one of these.
 
-    vertices  [id, label, properties]             to create, or to give these properties
-    drop      [id]                                to remove, with their edges
-    unlink    [source, labels, targets or null]   edges to remove
-    edges     [source, target, label, properties] to add
+    ["vertex", id, label, properties]             create it, or give it these properties
+    ["edge", source, target, label, properties]   add it
+    ["unlink", source, labels, targets or null]   remove these edges
+    ["drop", id]                                  remove the vertex, with its edges
 """
 
 import sqlite3
-from collections import defaultdict
 from collections.abc import Collection, Iterator
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import Raw
 
 from colike.errors import InvalidInput
 from colike.graph.backend import FORMAT, Write
@@ -23,8 +23,15 @@ from colike.graph.pairs import fold, merge
 from colike.graph.records import Event
 from colike.traversals.schema import ITEM, PAIR_LABELS, USER, vertex_id
 
-DELTA_SIZE = 4_000_000
-TABLES = {"vertices": b"vertices", "links": b"edges", "pairs": b"edges"}  # and their lists in a delta
+DELTA_SIZE = 1_000_000
+TABLES = "vertices", "links", "pairs"
+
+SETTINGS = """
+PRAGMA page_size = 16384;
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = FULL;
+PRAGMA secure_delete = ON;
+"""
 
 # `row` is the element as a delta lists it, so that a restart parses nothing in Python.
 SCHEMA = f"""
@@ -38,9 +45,9 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 
-encode = msgspec.json.encode
+encode = msgspec.json.Encoder().encode
 decode_events = msgspec.json.Decoder(list[Event]).decode
-Delta = defaultdict[str, list[Any]]
+Delta = list[bytes]
 
 
 class Disk:
@@ -52,7 +59,7 @@ class Disk:
             raise InvalidInput(
                 f"{path.parent} has format {found}; this colike reads {FORMAT}. Upgrade colike."
             )
-        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
+        db.executescript(SETTINGS)
         if not found:
             db.executescript(SCHEMA)
 
@@ -60,11 +67,11 @@ class Disk:
         self._db.close()
 
     def missing(self, vertices: Collection[str]) -> list[str]:
-        return [
-            v
-            for v in vertices
-            if not self._db.execute("SELECT 1 FROM vertices WHERE id = ?", (v,)).fetchone()
-        ]
+        query = (
+            "SELECT json_group_array(value) FROM json_each(?) WHERE value NOT IN (SELECT id FROM vertices)"
+        )
+        (found,) = self._db.execute(query, [encode([*vertices]).decode()]).fetchone()
+        return msgspec.json.decode(found, type=list[str])
 
     def size(self) -> tuple[int, int]:
         """The numbers of vertices and of edges."""
@@ -75,16 +82,16 @@ class Disk:
 
     def deltas(self) -> Iterator[bytes]:
         """What builds the whole graph."""
-        for table, section in TABLES.items():
-            rows: list[bytes] = []
-            size = 0
+        delta: Delta = []
+        size = 0
+        for table in TABLES:
             for (row,) in self._db.execute(f"SELECT row FROM {table}"):
-                rows.append(row)
+                delta.append(row)
                 size += len(row)
                 if size > DELTA_SIZE:
-                    yield b'{"%b":[%b]}' % (section, b",".join(rows))
-                    rows, size = [], 0
-            yield b'{"%b":[%b]}' % (section, b",".join(rows))
+                    yield _joined(delta)
+                    delta, size = [], 0
+        yield _joined(delta)
 
     def events(self, after: tuple[str, str]) -> list[Event]:
         """The events of a page of pairs."""
@@ -93,71 +100,77 @@ class Disk:
 
     def commit(self, write: Write) -> bytes | None:
         """Make the write, all or nothing, and return its delta if it changed the graph."""
-        delta: Delta = defaultdict(list)
+        delta: Delta = []
         with self._db:
             self._put_nodes(write, delta)
             self._put_events(write, delta)
             self._remove(write, delta)
-        return encode(delta) if any(delta.values()) else None
+        return _joined(delta) if delta else None
 
     def scrub(self) -> None:
         """Empty the write-ahead log, in which deleted rows would live on."""
         self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _put_nodes(self, write: Write, delta: Delta) -> None:
-        vertices, links = [], []
+        vertices: list[tuple[Any, ...]] = []
+        links: list[tuple[Any, ...]] = []
         for node in write.nodes:
             if node.properties is not None:
-                vertices.append((node.id, encode((node.id, node.label, node.properties))))
+                vertices.append((node.id, encode(("vertex", node.id, node.label, node.properties))))
             for label, targets in node.links.items():
                 if self._db.execute(
                     "DELETE FROM links WHERE source = ? AND label = ?", (node.id, label)
                 ).rowcount:
-                    delta["unlink"].append((node.id, [label], None))
+                    delta.append(encode(("unlink", node.id, [label], None)))
                 links += [
-                    (node.id, label, to, encode((node.id, to, label, data))) for to, data in targets.items()
+                    (node.id, label, to, encode(("edge", node.id, to, label, data)))
+                    for to, data in targets.items()
                 ]
         self._db.executemany("INSERT OR REPLACE INTO vertices VALUES (?, ?)", vertices)
         self._db.executemany("INSERT INTO links VALUES (?, ?, ?, ?)", links)
-        delta["vertices"] += [Raw(row) for _, row in vertices]
-        delta["edges"] += [Raw(row) for *_, row in links]
+        delta += [row for *_, row in vertices + links]
 
     def _put_events(self, write: Write, delta: Delta) -> None:
-        by_user: dict[str, dict[str, list[Event]]] = defaultdict(lambda: defaultdict(list))
-        for event in write.events:
-            by_user[event.user][event.item].append(event)
-        rows = []
-        for user, by_item in by_user.items():
-            source, stored, replaced = vertex_id(USER, user), self._pairs(user, by_item), []
-            for item, events in by_item.items():
-                old_row, old_events = stored.get(item, (None, None))
-                if old_events or len(events) > 1:
-                    events = merge([*decode_events(old_events), *events] if old_events else events)
+        rows, settings = [], write.settings
+        for user, grouped in groupby(
+            sorted(write.events, key=attrgetter("user", "item")), attrgetter("user")
+        ):
+            theirs, source, edges, replaced = [*grouped], vertex_id(USER, user), [], []
+            stored = self._pairs(user, theirs[0].item, theirs[-1].item)
+            for item, same in groupby(theirs, attrgetter("item")):
+                old_row, old_events = stored.get(item) or (None, None)
+                events = decode_events(old_events) if old_events else []
+                events += same
+                if len(events) > 1:
+                    events = merge(events)
                 target = vertex_id(ITEM, item)
-                row, packed_events = encode((source, target, *fold(events, write.settings))), encode(events)
-                if row != old_row or packed_events != old_events:
-                    rows.append((user, item, row, packed_events))
+                label, properties = fold(events, settings)
+                row, encoded = encode(("edge", source, target, label, properties)), encode(events)
                 if row != old_row:
-                    delta["edges"].append(Raw(row))
+                    edges.append(row)
                     if old_row:
                         replaced.append(target)
+                elif encoded == old_events:
+                    continue
+                rows.append((user, item, row, encoded))
             if replaced:
-                delta["unlink"].append((source, PAIR_LABELS, replaced))
+                delta.append(encode(("unlink", source, PAIR_LABELS, replaced)))
+            delta += edges
         self._db.executemany("INSERT OR REPLACE INTO pairs VALUES (?, ?, ?, ?)", rows)
 
-    def _pairs(self, user: str, items: Collection[str]) -> dict[str, tuple[bytes, bytes]]:
+    def _pairs(self, user: str, first: str, last: str) -> dict[str, tuple[bytes, bytes]]:
         query = "SELECT item, row, events FROM pairs WHERE user = ? AND item BETWEEN ? AND ?"
-        return {
-            item: (row, events)
-            for item, row, events in self._db.execute(query, (user, min(items), max(items)))
-        }
+        return {item: (row, events) for item, row, events in self._db.execute(query, (user, first, last))}
 
     def _remove(self, write: Write, delta: Delta) -> None:
         self._db.executemany("DELETE FROM pairs WHERE user = ? AND item = ?", write.forget)
-        for user, item in write.forget:
-            if (target := vertex_id(ITEM, item)) not in write.drop:
-                delta["unlink"].append((vertex_id(USER, user), PAIR_LABELS, [target]))
         for vertex in write.drop:
             self._db.execute("DELETE FROM vertices WHERE id = ?", (vertex,))
             self._db.execute("DELETE FROM links WHERE source = :id OR target = :id", {"id": vertex})
-            delta["drop"].append([vertex])
+            delta.append(encode(("drop", vertex)))
+        for user, item in write.forget:  # after the drops, which leave less to find
+            delta.append(encode(("unlink", vertex_id(USER, user), PAIR_LABELS, [vertex_id(ITEM, item)])))
+
+
+def _joined(delta: Delta) -> bytes:
+    return b"[%b]" % b",".join(delta)

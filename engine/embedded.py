@@ -94,14 +94,11 @@ class Embedded:
         async with self._writing:
             pool = self.pool
             if delta := await self._on_disk(self._disk.commit, write):
-                async with self.gate.write():
-                    try:
-                        await _send(pool, delta)
-                    except ColikeError as error:
-                        await self._stop()  # TinkerGraph cannot roll back, so it starts again from the file
-                        raise Unavailable(
-                            f"The engine failed during a write, and restarts: {error}"
-                        ) from error
+                # The write is durable, and once the gate is shut no read can miss it. So the caller need not
+                # wait for the graph, and can prepare its next write meanwhile.
+                shut = asyncio.Event()
+                self._applying = asyncio.create_task(self._update_graph(pool, delta, shut))
+                await shut.wait()
             if write.forget or write.drop:
                 await self._on_disk(self._disk.scrub)
 
@@ -112,6 +109,17 @@ class Embedded:
             await self._stop()
             await self._on_disk(self._disk.close)
         self._disk_thread.shutdown()
+
+    async def _update_graph(self, pool: Pool, delta: bytes, shut: asyncio.Event) -> None:
+        async with self.gate.write():
+            shut.set()
+            try:
+                if pool is self._pool:
+                    await _send(pool, delta)
+            except ColikeError as error:
+                if pool is self._pool:
+                    log.error("The engine failed during a write: %s", error)
+                    await self._stop()  # TinkerGraph cannot roll back, so it starts again from the file
 
     async def _on_disk(self, job: Callable[..., T], *arguments: Any) -> T:
         try:

@@ -31,6 +31,7 @@ JAVA_OPTIONS = (
     "-XX:-UsePerfData",
     "-Xms256m",
     "-Xmn64m",
+    "-XX:MaxTenuringThreshold=1",  # what outlives a request is nearly always graph
     "--sun-misc-unsafe-memory-access=allow",
     "--enable-native-access=ALL-UNNAMED",
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",

@@ -137,7 +137,10 @@ class _Socket:
             decode = _serializer.deserialize_message
             frame = await asyncio.to_thread(decode, data) if len(data) > LARGE_FRAME else decode(data)
         except (ValueError, KeyError) as error:
-            frame = {"status": {"code": 599, "message": f"{error}. End in ids or values."}, "result": {"data": ()}}
+            frame = {
+                "status": {"code": 599, "message": f"{error}. End in ids or values."},
+                "result": {"data": ()},
+            }
         if reply.done():
             return
         results += frame["result"]["data"] or ()
@@ -154,7 +157,9 @@ class _Socket:
                 fault = "needs a user name and" if server.password is None else "refused the user name or"
                 reply.set_exception(WrongPassword(f"{server.url} {fault} password."))
             case 598:
-                reply.set_exception(TimedOut("The traversal was stopped: it took too long, or too much memory."))
+                reply.set_exception(
+                    TimedOut("The traversal was stopped: it took too long, or too much memory.")
+                )
             case code:
                 kind = Unavailable if code in (429, 499) else GraphError
                 reply.set_exception(kind(f"The graph answered {code}: {frame['status']['message']}"))

@@ -1,10 +1,10 @@
 """From the events of one user and item to their one edge. Pure."""
 
-import binascii
 import hashlib
 import math
 import re
 import struct
+from binascii import b2a_base64
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
@@ -14,6 +14,7 @@ import msgspec
 from colike.graph.records import Event, Settings
 from colike.traversals.schema import DISLIKED, LIKED, PAIR_LABELS, SAW
 
+NAN = math.nan
 LIKE_THRESHOLD = 3.5
 WEIGHTS = {"view": 0.2, "click": 0.2, "purchase": 2.0, "contribution": 2.0}  # any other kind weighs 1
 GLANCES = {"view", "click"}  # activity that is no like
@@ -29,6 +30,7 @@ PACKED = [
     ("rating", "<f4"),
     ("label", "<i2"),
 ]
+_CODES = {label: code for code, label in enumerate(PAIR_LABELS)}
 _pack = struct.Struct("<qdfffh").pack
 
 identity = msgspec.json.Encoder(order="deterministic").encode  # equal values, equal bytes
@@ -66,41 +68,37 @@ def _chronology(event: Event) -> tuple[float, bytes]:
 def fold(events: Sequence[Event], settings: Settings) -> Edge:
     """The edge of a pair with these events: activity adds up, and of opinions the latest decides."""
     properties: dict[str, Any] = {}
-    label, weight, opinion = SAW, 0.0, None
-    first = last = math.nan
+    label, weight, opinion, weights = SAW, 0.0, None, settings.weights
+    first = last = rating = NAN
     for event in sorted(events, key=_chronology) if len(events) > 1 else events:
+        kind = event.kind
         if event.time is not None:
-            first, last = min(event.time, first), event.time  # of a number and NaN, min takes the first
-            properties["time"] = int(last)
+            last, properties["time"] = event.time, int(event.time)
+            first = first if first <= last else last  # NaN compares false
         if event.rating is not None:
-            properties["rating"], opinion = event.rating, event
+            rating = properties["rating"] = event.rating
+            opinion = event
         if event.aspects:
             properties["aspects"] = identity(event.aspects).decode()
         if event.text:
             properties["words"] = " ".join(words(event.text))
-        if event.kind in VERDICTS:
+        if kind in VERDICTS:
             opinion = event
         else:
-            weight += _weight(event.kind, settings) * (1.0 if event.value is None else event.value)
-            label = label if event.kind in GLANCES else LIKED
-    if opinion and (label := _verdict(opinion, settings)) == LIKED:
-        weight += _weight("like", settings) * (opinion.value or 1.0 if opinion.kind == "like" else 1.0)
+            times = 1.0 if event.value is None else event.value
+            weight += times * (weights[kind] if kind in weights else WEIGHTS.get(kind, 1.0))
+            label = label if kind in GLANCES else LIKED
+    if opinion is not None:
+        label = VERDICTS.get(opinion.kind, LIKED)
+        if opinion.rating is not None and opinion.rating < threshold(settings):
+            label = DISLIKED
+        if label == LIKED:
+            weight += weights.get("like", 1.0) * (opinion.value or 1.0 if opinion.kind == "like" else 1.0)
 
-    rating = properties.get("rating", math.nan)
-    packed = _pack(item_key(event.item), last, last - first, weight, rating, PAIR_LABELS.index(label))
-    properties["weight"], properties["packed"] = weight, binascii.b2a_base64(packed, newline=False).decode()
+    packed = _pack(item_key(event.item), last, last - first, weight, rating, _CODES[label])
+    properties["weight"], properties["packed"] = weight, b2a_base64(packed, newline=False).decode()
     return label, properties
 
 
 def threshold(settings: Settings) -> float:
     return LIKE_THRESHOLD if settings.like_threshold is None else settings.like_threshold
-
-
-def _weight(kind: str, settings: Settings) -> float:
-    return settings.weights.get(kind, WEIGHTS.get(kind, 1.0))
-
-
-def _verdict(opinion: Event, settings: Settings) -> str:
-    if opinion.rating is None or VERDICTS.get(opinion.kind) == DISLIKED:
-        return VERDICTS[opinion.kind]
-    return LIKED if opinion.rating >= threshold(settings) else DISLIKED
