@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from msgspec import Struct
@@ -108,3 +108,29 @@ def pack(value: object) -> NDArray[np.uint8]:
 
 def unpack(array: NDArray[np.uint8]) -> Any:
     return json.loads(array.tobytes())
+
+
+class Links(NamedTuple):
+    """Similarities between items, by source and then best first."""
+
+    source: Ints
+    target: Ints
+    score: Floats
+
+    @classmethod
+    def join(cls, pieces: Sequence["Links"]) -> Self:
+        nothing = np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0)
+        return cls(*map(np.concatenate, zip(nothing, *pieces, strict=True)))
+
+
+NOTHING = Scores(np.empty(0, np.int32), np.empty(0), lambda positions: [])
+
+
+def frequency(label: Ints, weight: Floats) -> Floats:
+    """Edges' weights with diminishing returns: 1 for a like, 2 for three, and 0 for a dislike."""
+    return np.where(label == DISLIKED, 0, np.log2(1 + weight.clip(max=1e6)))
+
+
+def largest(gifts: Floats, givers: Ints) -> list[int]:
+    """Whose positive `gifts` were the largest, as many as a `Reason` holds."""
+    return [int(givers[k]) for k in np.argsort(-gifts, kind="stable")[:MAX_REASONS] if gifts[k] > 0]

@@ -14,16 +14,16 @@ def split(pairs: Pairs, share: float = 0.2) -> tuple[Pairs, Pairs]:
 
     The cut is one date for everyone, if enough users have likes on both sides of it: nothing else keeps the
     future out of the fit (Ji et al. 2023, "A Critical Study on Data Leakage in Recommender System Offline
-    Evaluation"). Failing that it takes each user's latest likes, and random ones where there are no times.
-    Every user with a held-out like keeps an earlier one.
+    Evaluation"). Users who came later are then held out whole, as the newcomers that they were. Failing that,
+    it takes each user's latest likes, or random ones where there are no times, but never a user's only like.
     """
     liked = pairs.label == LIKED
     dates = pairs.since[liked & ~np.isnan(pairs.since)]
     if len(dates) > liked.sum() / 2:
         date = np.quantile(dates, 1 - share)
         later = pairs.since > date
-        held = liked & later & np.isin(pairs.user, pairs.user[liked & ~later])
-        if len(np.unique(pairs.user[held])) >= MIN_USERS:
+        held = liked & later
+        if len(np.intersect1d(pairs.user[held], pairs.user[liked & ~later])) >= MIN_USERS:
             past = pairs.select(~later)
             # A repeat after the date must not make its pair look recent.
             return replace(past, time=np.where(past.time > date, past.since, past.time)), pairs.select(held)

@@ -28,6 +28,7 @@ class Blend(Struct, frozen=True):
     likes: Floats  # by item, at the fit
     content_gain: Floats  # by item; `tables.holders` includes it
     popular_gain: Floats  # by item
+    tilt: Floats  # by item
     link: float  # the usual weight of an item's best neighbour
     weights: dict[str, float]  # each signal's share of the best scores, for display
 
@@ -90,6 +91,7 @@ class Blend(Struct, frozen=True):
             lists(holders),
             is_label=np.append(tables.is_label, labels_among(added)),
             baseline=self.popular_gain[fitted],
+            tilt=self.tilt[fitted],
             growth=tables.growth,
         )
         return replace(self, tables=tables, vocabulary=vocabulary)
@@ -102,12 +104,12 @@ class Blend(Struct, frozen=True):
                 for name in LISTS
                 for field in Lists._fields
             },
-            "baseline": tables.baseline,
             "growth": tables.growth,
             "rarity": self.vocabulary.rarity,
             "likes": self.likes,
             "content_gain": self.content_gain,
             "popular_gain": self.popular_gain,
+            "tilt": self.tilt,
             "rest": pack([self.vocabulary.terms, self.link, self.weights]),
         }
 
@@ -117,17 +119,20 @@ class Blend(Struct, frozen=True):
         tables = assemble(
             *(Lists(*(arrays[f"{name}.{field}"] for field in Lists._fields)) for name in LISTS),
             is_label=labels_among(terms),
-            baseline=arrays["baseline"],
+            baseline=arrays["popular_gain"][:-1],
+            tilt=arrays["tilt"][:-1],
             growth=arrays["growth"],
         )
-        by_item = arrays["likes"], arrays["content_gain"], arrays["popular_gain"]
+        by_item = arrays["likes"], arrays["content_gain"], arrays["popular_gain"], arrays["tilt"]
         return cls(tables, Vocabulary.of(terms, arrays["rarity"]), *by_item, link, weights)
 
 
-def assemble(*all_lists: Lists, is_label: NDArray[np.bool_], baseline: Floats, growth: Floats) -> Tables:
+def assemble(
+    *all_lists: Lists, is_label: NDArray[np.bool_], baseline: Floats, tilt: Floats, growth: Floats
+) -> Tables:
     popular = np.argsort(-baseline, kind="stable")[:POPULAR_CANDIDATES].astype(np.int32)
     co_liked, recent, fresh, terms, holders = all_lists
-    return Tables(co_liked, recent, fresh, terms, holders, is_label, baseline, popular, growth)
+    return Tables(co_liked, recent, fresh, terms, holders, is_label, baseline, tilt, popular, growth)
 
 
 def labels_among(terms: list[str]) -> NDArray[np.bool_]:

@@ -10,7 +10,7 @@ from scipy import sparse
 from colike.models import holdout
 from colike.models.auto import kernels
 from colike.models.auto.blend import Blend, assemble, labels_among, lists
-from colike.models.auto.kernels import CO_LIKED, CONTENT, MAX_TERMS, POPULAR, RECENT
+from colike.models.auto.kernels import CO_LIKED, CONTENT, MAX_TERMS, NO_HISTORY, POPULAR, RECENT
 from colike.models.auto.mixture import Examples, Mixture, learn
 from colike.models.auto.signals import Evidence, gather, usual_best
 from colike.models.auto.terms import Vocabulary
@@ -18,8 +18,9 @@ from colike.models.data import DISLIKED, Floats, Ints, Pairs, Progress, Traits
 from colike.models.matrices import Matrix, capped, scaled, top, top_product
 
 MERGED_NEIGHBOURS = 128
-HELD_OUT = 0.1
-MIN_USERS, MAX_USERS = 30, 6000  # to learn from
+HELD_OUT = 0.06
+MAX_WINDOWS = 2
+MIN_USERS, MAX_USERS = 30, 3000  # to learn from
 CANDIDATES = 300  # for each of them, on average
 CELLS = 4_000_000  # users x items x signals scored at once
 
@@ -38,12 +39,20 @@ def fit(pairs: Pairs, items: Sequence[Traits], users: Sequence[Traits], progress
     parts = np.array([*(signal.part for signal in evidence.signals), CONTENT, POPULAR])
     mixture = Mixture.default(parts, len(evidence.standing))
 
-    past, future = holdout.split(pairs, HELD_OUT)
-    if len(np.unique(future.user)) >= MIN_USERS:
-        progress("predicting held-out likes", 0.4)
-        examples = _examples(past, future, terms, gather(past, terms, dated), mixture)
-        progress("learning weights", 0.8)
-        mixture = learn(mixture, examples)
+    # Weights learned from one stretch of time fit its accidents, so small data lends a second.
+    windows: list[Examples] = []
+    past, wanted = pairs, MAX_USERS
+    while len(windows) < MAX_WINDOWS and wanted >= MIN_USERS:
+        progress("predicting held-out likes", 0.4 + 0.45 * len(windows) / MAX_WINDOWS)
+        past, future = holdout.split(past, HELD_OUT)
+        chosen = np.sort(np.random.default_rng(0).permutation(np.unique(future.user))[:wanted])
+        if len(chosen) < MIN_USERS:
+            break
+        windows.append(_examples(chosen, past, future, terms, gather(past, terms, dated), mixture))
+        wanted -= len(chosen)
+    if windows:
+        progress("learning weights", 0.85)
+        mixture = learn(mixture, windows)
 
     progress("merging lists", 0.95)
     blend = _merge(evidence, mixture, vocabulary, terms)
@@ -51,10 +60,11 @@ def fit(pairs: Pairs, items: Sequence[Traits], users: Sequence[Traits], progress
     return blend
 
 
-def _examples(past: Pairs, future: Pairs, terms: Matrix, evidence: Evidence, start: Mixture) -> Examples:
+def _examples(
+    users: Ints, past: Pairs, future: Pairs, terms: Matrix, evidence: Evidence, start: Mixture
+) -> Examples:
     """Each user's held-out likes, among rivals sampled in proportion to their default scores."""
     random, size = np.random.default_rng(0), past.shape[1]
-    users = np.sort(random.permutation(np.unique(future.user))[:MAX_USERS])
     pulls, lengths = _pulls(past, users)
     profiles = top_product(pulls[CONTENT], terms, MAX_TERMS)
     readings = [(pulls[each.part], each.lists) for each in evidence.signals] + [(profiles, evidence.holders)]
@@ -103,7 +113,9 @@ def _pulls(pairs: Pairs, users: Ints) -> tuple[list[Matrix], Floats]:
 
 def _merge(evidence: Evidence, mixture: Mixture, vocabulary: Vocabulary, terms: Matrix) -> Blend:
     size, likes = terms.shape[0], evidence.likes[:-1]
-    *gains, content_gain, popular_gain = mixture.gains(evidence.standing)
+    # Serving tilts from an empty history, so that the baseline is a newcomer's ranking as it stands.
+    tilt = mixture.tilts(evidence.standing)
+    *gains, content_gain, popular_gain = mixture.gains(evidence.standing) * np.exp(tilt * float(NO_HISTORY))
     empty = sparse.csr_array((size, size), dtype=np.float32)
     merged = {CO_LIKED: empty, RECENT: empty}
     holders = scaled(evidence.holders, columns=content_gain)
@@ -121,8 +133,9 @@ def _merge(evidence: Evidence, mixture: Mixture, vocabulary: Vocabulary, terms: 
         *map(lists, (empty, terms, holders)),
         is_label=labels_among(vocabulary.terms),
         baseline=popular_gain[:size],
+        tilt=tilt[:size],
         growth=mixture.growth,
     )
     link = usual_best(merged[CO_LIKED] + merged[RECENT], likes)
     shares = {name: weight / sum(weights.values()) for name, weight in weights.items()}
-    return Blend(tables, vocabulary, evidence.likes, content_gain, popular_gain, link, shares)
+    return Blend(tables, vocabulary, evidence.likes, content_gain, popular_gain, tilt, link, shares)

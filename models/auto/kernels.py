@@ -22,6 +22,7 @@ MAX_TERMS = 48
 MAX_BASKET = 20
 HALF_LIFE = 6  # likes
 TYPICAL_HISTORY = 10
+NO_HISTORY = -np.log(1 + TYPICAL_HISTORY)  # as a `Seeds.length`
 # The most that popularity may add, as a share of the best personal score. An undated history asks what goes
 # with its items, and one with dates what comes next, which is often whatever is in fashion.
 BASKET_POPULARITY, USER_POPULARITY = 0.1, 1.0
@@ -51,6 +52,7 @@ class Tables(NamedTuple):
     holders: Lists  # term → items
     is_label: Mask  # by term
     baseline: Floats  # by item
+    tilt: Floats  # by item: the power of the history's length that scales its score
     popular: Ints  # the items with the highest baseline, best first
     growth: Floats  # by part: the power of the history's length that scales it
 
@@ -108,7 +110,7 @@ def seeds(item: Ints, label: Ints, weight: Floats, time: Floats, size: int) -> S
             pull[CONTENT, place] = steady * (0.25 + recency)
             likes += steady
         first = last
-    return Seeds(chosen, pull, np.log((1 + likes) / (1 + TYPICAL_HISTORY)), undated < len(item))
+    return Seeds(chosen, pull, NO_HISTORY + np.log1p(likes), undated < len(item))
 
 
 @compiled
@@ -178,9 +180,11 @@ def score(
     for target in tables.popular:
         found[count] = target
         count += total[target] == 0
-    values = np.empty(count)
+    values, beyond_none = np.empty(count), np.float32(length - NO_HISTORY)
     for k in range(count):
-        values[k] = total[found[k]] + popularity * tables.baseline[found[k]]
+        target = found[k]
+        tilt = np.exp(beyond_none * tables.tilt[target])
+        values[k] = tilt * (total[target] + popularity * tables.baseline[target])
     return found[:count], values, (item, pull, term, term_pull, popularity)
 
 
@@ -191,7 +195,7 @@ def _trace(lists: Lists, rows: Ints, pull: Floats, place: Ints, gifts: Floats, s
         if pull[k] > 0:
             for entry in range(lists.start[rows[k]], lists.start[rows[k] + 1]):
                 at = place[lists.target[entry]]
-                if at:
+                if at > 0:
                     gift = np.float64(pull[k]) * lists.weight[entry]
                     gifts[at - 1, k] += gift
                     sums[at - 1] += gift
@@ -235,15 +239,15 @@ def explain(tables: Tables, query: Query, page: Ints, values: Floats) -> tuple[F
     for at in range(len(page)):
         for k in range(len(term)):
             through = by_term[at, k] / term_pull[k]
-            if through:
+            if through > 0:
                 for seed in range(len(item)):
                     by_seed[at, seed] += through * shares[k, seed]
                 by_term[at, k] *= tables.is_label[term[k]]
         parts[POPULAR, at] = popularity * tables.baseline[page[at]]
-        # Scores were added up in single precision; this hands out the rounding error.
-        error = values[at] / (
+        # The tilt, and the rounding of the score, fall on every part alike.
+        scale = values[at] / (
             parts[CO_LIKED, at] + parts[RECENT, at] + parts[CONTENT, at] + parts[POPULAR, at]
         )
         for part in range(len(PARTS)):
-            parts[part, at] *= error
+            parts[part, at] *= scale
     return parts.T, _largest(by_seed, item), _largest(by_term, term)

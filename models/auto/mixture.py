@@ -1,10 +1,12 @@
 """Learning how much each signal counts.
 
-    score(user, item) = Σ signal(user, item) · exp(level + slopes · standing(item)) · length(user) ^ growth
+    score = Σ signal(user, item) · exp(level + slopes · standing) · length ^ (growth + tilt · standing)
 
-Each signal has its own level and slopes, which amounts to tuning its popularity exponent and its taste for
-what is new; growth is by part. Every term is positive and linear in the history, so the signals of a part can
-be merged into one list for serving, and a score splits exactly among the seeds that made it.
+Standing is the item's popularity, trends and newness, and length is that of the user's history. Each signal
+has its own level and slopes, which amounts to tuning its popularity exponent and its taste for what is new.
+Growth is by part, and the tilt lets long histories prefer rarer items. Every term is positive and, at a
+given length, linear in the history. So the signals of a part merge into one list for serving, and a score
+splits exactly among the seeds that made it.
 """
 
 from typing import Self
@@ -19,7 +21,7 @@ DEFAULT_GROWTH = -0.5, -0.25, -0.5, 0.0  # by part
 DEFAULT_SHARPNESS = 2.0
 HOPELESS = 0.01  # a like that is less probable than this is far from the first page, and stops mattering
 CAUTION = 1.0  # the pull towards the defaults, in users' worth of evidence
-SLOPE_SCALE = 0.4  # slopes and growth move less freely than levels
+SLOPE_SCALE = 0.3  # the other weights move less freely than levels
 STEPS = 40
 
 
@@ -38,6 +40,7 @@ class Mixture(Struct, frozen=True):
     part: Ints  # by signal
     gain: Floats  # [signal, 1 + measure]: the level, then the slopes
     growth: Floats  # by part
+    tilt: Floats  # by measure
 
     @classmethod
     def default(cls, part: Ints, measures: int) -> Self:
@@ -46,36 +49,46 @@ class Mixture(Struct, frozen=True):
         gain[:, 0] = -np.log(np.bincount(part)[part])
         gain[part == POPULAR, 0] = -3
         gain[part == POPULAR, 1:] = 1 / measures
-        return cls(part, gain, np.array(DEFAULT_GROWTH))
+        return cls(part, gain, np.array(DEFAULT_GROWTH), np.zeros(measures))
 
     def gains(self, standing: Floats) -> Floats:
         """[signal, item]."""
         gain = self.gain.astype(np.float32)
         return np.exp(np.clip(gain[:, :1] + gain[:, 1:] @ standing, -25, 25))
 
+    def tilts(self, standing: Floats) -> Floats:
+        return np.clip(self.tilt.astype(np.float32) @ standing, -3, 3)
+
     def terms(self, examples: Examples) -> Floats:
         """[signal, candidate]: what each signal adds to each score."""
         terms = self.gains(examples.standing)
         terms *= examples.signals
         terms *= np.exp(np.outer(self.growth.astype(np.float32), examples.length))[self.part]
+        terms *= np.exp(self.tilts(examples.standing) * examples.length)
         return terms
 
     def moved(self, step: Floats) -> Self:
-        gain, growth = np.split(step, [self.gain.size])
-        return type(self)(self.part, self.gain + gain.reshape(self.gain.shape), self.growth + growth)
+        gain, growth, tilt = np.split(step, [self.gain.size, -len(self.tilt)])
+        return type(self)(
+            self.part, self.gain + gain.reshape(self.gain.shape), self.growth + growth, self.tilt + tilt
+        )
 
 
-def learn(start: Mixture, examples: Examples) -> Mixture:
+def learn(start: Mixture, windows: list[Examples]) -> Mixture:
     """The mixture that best predicts the held-out likes, which with few of them stays near `start`."""
     from scipy.optimize import minimize  # slow to import, and not needed to serve
 
-    scale = np.full(start.gain.size + len(start.growth), SLOPE_SCALE)
+    scale = np.full(start.gain.size + len(start.growth) + len(start.tilt), SLOPE_SCALE)
     scale[: start.gain.size : start.gain.shape[1]] = 1
-    users = examples.user[-1] + 1
+    users = sum(examples.user[-1] + 1 for examples in windows)
 
     def objective(point: Floats) -> tuple[float, Floats]:
         sharpness = DEFAULT_SHARPNESS * np.exp(point[0] * SLOPE_SCALE)
-        value, by_sharpness, by_step = loss(start.moved(point[1:] * scale), float(sharpness), examples)
+        mixture = start.moved(point[1:] * scale)
+        value, by_sharpness, by_step = (
+            sum(each)
+            for each in zip(*(loss(mixture, float(sharpness), each) for each in windows), strict=True)
+        )
         gradient = np.append(by_sharpness * sharpness * SLOPE_SCALE, by_step * scale)
         return float(value + CAUTION * point @ point / 2) / users, (gradient + CAUTION * point) / users
 
@@ -101,4 +114,6 @@ def loss(mixture: Mixture, sharpness: float, examples: Examples) -> tuple[float,
     terms *= sharpness * by_logit / scores
     by_gain = np.column_stack([terms.sum(axis=1), terms @ examples.standing.T])
     by_growth = np.bincount(mixture.part, terms @ examples.length, len(mixture.growth))
-    return float(-reward @ np.log(floored)), float(by_logit @ logs), np.append(by_gain, by_growth)
+    by_tilt = examples.standing @ (sharpness * by_logit * examples.length)
+    by_step = np.concatenate([by_gain.ravel(), by_growth, by_tilt])
+    return float(-reward @ np.log(floored)), float(by_logit @ logs), by_step

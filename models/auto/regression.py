@@ -47,21 +47,25 @@ def ease(gram: Floats, ridge: Floats) -> Floats:
 def _blocks(walk: Matrix) -> Iterator[tuple[Ints, int]]:
     """Blocks of items, each with the size of the core that it starts with. Every item is in one core."""
     size = walk.shape[0]
-    if 0 < size <= BLOCK:
+    if 0 < size <= 1.4 * BLOCK:  # cheaper than the three blocks that it would take
         yield np.arange(size), size
         return
-    arrivals = np.maximum(walk.sum(axis=0), 1e-9)
+    walk = scaled(walk, rows=1 / np.maximum(walk.sum(axis=1), 1e-9))
+    anywhere = _diffused(np.ones(size, np.float32), walk)  # popular items are near everything
     waiting = np.ones(size, np.bool_)
     while waiting.any():
-        near = np.zeros(size, np.float32)
-        near[waiting.argmax()] = 1
-        for _ in range(DIFFUSION_STEPS):
-            near = near / 2 + near @ walk
-        core = _best(np.where(waiting, near / arrivals, -1), min(BLOCK // 2, waiting.sum()))
+        near = _diffused((np.arange(size) == waiting.argmax()).astype(np.float32), walk)
+        core = _best(np.where(waiting, near / anywhere, -1), min(BLOCK // 2, waiting.sum()))
         waiting[core] = False
         context = walk[core].sum(axis=0)
         context[core] = -1
         yield np.append(core, _best(context, BLOCK - len(core))), len(core)
+
+
+def _diffused(mass: Floats, walk: Matrix) -> Floats:
+    for _ in range(DIFFUSION_STEPS):
+        mass = mass + mass @ walk
+    return mass
 
 
 def _best(values: Floats, n: int) -> Ints:

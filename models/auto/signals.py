@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
-from colike.models.auto.kernels import CO_LIKED, RECENT, strengths
+from colike.models.auto.kernels import CO_LIKED, RECENT, TYPICAL_HISTORY, strengths
 from colike.models.auto.regression import regression
 from colike.models.data import Floats, Pairs
 from colike.models.matrices import Matrix, matrix, scaled, shuffle_key, top, top_product, without_diagonal
@@ -13,7 +13,7 @@ HOLDERS = 128  # items kept for each term
 SEQUENCE_WINDOW = 10  # likes
 # Half-lives, as shares of all likes, so that they suit data of any pace.
 TREND_HALF_LIVES = 0.1, 0.02, 0.004
-WALK_HALF_LIFE = 0.15
+WALK_HALF_LIFE, VOTE_HALF_LIFE = 0.15, 0.05
 
 
 class Signal(Struct, frozen=True):
@@ -49,6 +49,8 @@ def gather(pairs: Pairs, terms: Matrix, dated: bool) -> Evidence:
         "regression": weights,
         "reverse regression": top(weights.T, NEIGHBOURS),
     }
+    # Counts of likes follow the heavy users. Most users are light, so here each has one vote to share.
+    votes = value * (TYPICAL_HISTORY / np.maximum(history, 3))[pairs.user]
     standing = [np.log1p(counts)]
     prominence = 1 + counts
     if dated:
@@ -61,6 +63,8 @@ def gather(pairs: Pairs, terms: Matrix, dated: bool) -> Evidence:
         np.maximum.at(oldest, pairs.item, age)
         standing += [*np.log1p(trends), np.where(counts > 0, -np.log(oldest + 0.01), 0)]
         prominence += 10 * trends[1]
+        votes *= 0.5 ** (age / VOTE_HALF_LIFE)
+    standing.append(np.log1p(np.bincount(pairs.item, votes, size + 1)))
 
     parts = (CO_LIKED, RECENT) if dated else (CO_LIKED,)
     lists = {name: each / usual_best(each, counts[:size]) for name, each in lists.items()}
@@ -102,7 +106,7 @@ def usual_best(lists: Matrix, likes: Floats) -> float:
 
 def _trust(active: Floats, history: Floats) -> Floats:
     """1 for most users, and less for the few whose histories are far longer than the others'."""
-    long = np.quantile(active, 0.98, method="lower") if len(active) else 1
+    long = np.quantile(active, 0.995, method="lower") if len(active) else 1
     trust: Floats = np.minimum(long / history, 1) ** 2
     return trust
 
