@@ -1,0 +1,151 @@
+import numpy as np
+import pytest
+
+from colike.models import auto, holdout, metrics
+from colike.models.auto import kernels
+from colike.models.data import LIKED, SAW, Fresh, History, Traits
+from tests.models.samples import (
+    CLUB_SIZE,
+    ITEMS,
+    NOBODY,
+    best,
+    by_item,
+    club_rows,
+    clubs,
+    history_of,
+    pairs_of,
+    quietly,
+    reason,
+)
+
+
+@pytest.fixture(scope="module")
+def blend():
+    return auto.fit(*clubs(), quietly)
+
+
+def fitted(pairs):
+    return auto.fit(pairs, [NOBODY] * pairs.shape[1], [], quietly)
+
+
+def fresh(traits=NOBODY, co_liked=(), people=0):
+    return Fresh(traits, np.array(co_liked, np.int32), np.full(len(co_liked), people, np.float32), people)
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_is_nearly_as_accurate_as_knowing_how_the_data_was_made(dated):
+    pairs, items, users = clubs(dated)
+    past, future = holdout.split(pairs)
+    blend = auto.fit(past, items, users, quietly)
+    ours, ideal = [], []
+    for user in np.unique(future.user):
+        history, wanted = past.history(past.user == user), future.item[future.user == user]
+        club = [item for item in user % 8 * CLUB_SIZE + np.arange(CLUB_SIZE) if item not in history.item]
+        ours.append(metrics.accuracy(best(blend.score(history, NOBODY), but=history.item), wanted, 10).ndcg)
+        ideal.append(metrics.accuracy(club, wanted, 10).ndcg)
+    assert np.mean(ours) > 0.9 * np.mean(ideal)
+
+
+def test_recommends_what_comes_next_not_what_came_before():
+    rows = [(user, (user + step) % 150) for user in range(300) for step in range(12)]
+    blend = fitted(pairs_of(rows, time=np.tile(np.arange(12), 300) + np.repeat(np.arange(300) * 20, 12)))
+    history = history_of([70, 71, 72, 73], time=[1, 2, 3, 4])
+    assert all(73 < item < 84 for item in best(blend.score(history, NOBODY), 5, but=history.item))
+
+
+def test_three_people_are_enough():
+    blend = fitted(pairs_of([(0, 0), (0, 1), (1, 0), (1, 1), (1, 2), (2, 3)]))
+    assert best(blend.score(History.of([0]), NOBODY), but=[0]) == [1, 2, 3]
+
+
+def test_with_nothing_to_go_on_it_follows_the_baseline(blend):
+    scores = blend.score(History.of(), NOBODY)
+    assert best(scores) == np.argsort(-blend.baseline)[:10].tolist()
+    assert reason(scores, scores.items[0]).parts.keys() == {"popular"}
+
+
+def test_stated_features_alone_find_items(blend):
+    scores = blend.score(History.of(), Traits(["club 5", "unheard of"]))
+    assert {item // CLUB_SIZE for item in best(scores)} == {5}
+    assert reason(scores, best(scores)[0]).labels == ["club 5"]
+
+
+def test_reasons_name_the_seeds_that_give_most(blend):
+    seeds = [0, 1, 2, 3, 4, 30, 60]
+    scores = blend.score(History.of(seeds), NOBODY)
+
+    def without(seed):  # the stand-in is from another club, and keeps the history's length
+        return by_item(blend.score(History.of([199 if each == seed else each for each in seeds]), NOBODY))[7]
+
+    assert reason(scores, 7).items == sorted(seeds, key=without)[:3]
+    assert reason(scores, 7).labels == ["club 0"]
+
+
+def test_the_order_of_edges_does_not_matter(blend):
+    items, time = [1, 30, 60, 90], [5, 5, np.nan, 9]
+    forwards, backwards = (history_of(items[::step], time=time[::step]) for step in (1, -1))
+    assert by_item(blend.score(forwards, NOBODY)) == pytest.approx(by_item(blend.score(backwards, NOBODY)))
+
+
+def test_views_are_weak_and_repeats_level_off():
+    label, weight = np.array([SAW, SAW, LIKED, LIKED, LIKED], np.int8), np.float32([0.25, 1e9, 1, 3, 1e9])
+    assert kernels.strengths(label, weight) == pytest.approx([0.2, 1, 1, 1.5, 2])
+
+
+def seeds_of(history):
+    return kernels.seeds(history.item, history.label, history.weight, history.time, 10**6)
+
+
+def test_an_undated_item_is_the_latest_and_ties_share_their_places():
+    seeds, fade = seeds_of(history_of([1, 2, 3, 4], time=[5, 9, 9, np.nan])), 0.5 ** (1 / kernels.HALF_LIFE)
+    assert seeds.item.tolist() == [4, 2, 3, 1]
+    assert seeds.pull[kernels.RECENT] == pytest.approx([1, *[(fade + fade**2) / 2] * 2, fade**3])
+
+
+def test_a_huge_history_is_cut_to_its_latest():
+    seeds = seeds_of(history_of(range(50_000), time=range(50_000)))
+    assert seeds.item.tolist() == list(range(49_999, 49_999 - kernels.MAX_SEEDS, -1))
+
+
+def test_a_hyperactive_account_cannot_push_its_item():
+    rows = club_rows()
+    planted = [(400, item) for item in range(ITEMS + 1)]
+    time, weight = np.random.default_rng(0).random(len(rows)), [1] * len(rows) + [1e6] * len(planted)
+    pairs = pairs_of(rows + planted, time=[*time, *range(1, 1 + len(planted))], weight=weight)
+    blend = fitted(pairs)
+    for history in (pairs.history(pairs.user == user) for user in range(400)):
+        assert ITEMS not in best(blend.score(history, NOBODY), but=history.item)
+
+
+def test_a_new_item_is_reached_through_its_features(blend):
+    new = ITEMS + 5
+    updated = blend.with_fresh({new: fresh(Traits(["club 1", "novel"]))})
+    assert reason(updated.score(History.of([25]), NOBODY), new).labels == ["club 1"]
+    assert best(updated.score(History.of(), Traits(["novel"])), 1) == [new]
+    assert {item // CLUB_SIZE for item in best(updated.score(History.of([new]), NOBODY), but=[new])} == {1}
+    assert (len(blend.baseline), len(updated.baseline)) == (ITEMS, new + 1)
+
+
+def test_a_new_item_is_reached_through_its_first_likes(blend):
+    updated = blend.with_fresh({ITEMS: fresh(co_liked=[20, 21], people=10)})
+    scores = updated.score(History.of([20]), NOBODY)
+    assert ITEMS in best(scores, 20)
+    assert reason(scores, ITEMS).items == [20]
+    assert set(best(updated.score(History.of([ITEMS]), NOBODY), 2)) == {20, 21}
+
+
+def test_one_liker_of_everything_cannot_push_a_new_item(blend):
+    updated = blend.with_fresh({ITEMS: fresh(co_liked=range(ITEMS), people=1)})
+    assert ITEMS not in best(updated.score(History.of(range(8)), NOBODY), but=range(8))
+
+
+def test_a_changed_item_loses_its_old_features(blend):
+    updated = blend.with_fresh({0: fresh(Traits(["club 7"]))})
+    assert reason(updated.score(History.of([1]), NOBODY), 0).labels == []
+    assert reason(updated.score(History.of([199]), NOBODY), 0).labels == ["club 7"]
+
+
+def test_progress_only_advances():
+    seen = []
+    auto.fit(*clubs(), lambda stage, done: seen.append(done))
+    assert seen == sorted(seen) and seen[-1] == 1

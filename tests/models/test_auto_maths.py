@@ -1,0 +1,78 @@
+"""The pieces of `auto`, against direct calculations."""
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+
+from colike.models.auto import regression, signals
+from colike.models.auto.mixture import Examples, Mixture, loss
+from colike.models.auto.terms import Vocabulary
+from colike.models.data import Traits
+from colike.models.matrices import MAX_HISTORY, Matrix, capped, matrix
+from tests.models.samples import ITEMS, clubs, pairs_of
+
+
+def test_walk_by_hand():
+    likes = Matrix(np.float32([[1, 1, 0], [1, 1, 1]]))
+    lists = signals.walk(likes, likes, np.array([1 / 2, 1 / 3]), source=1, target=0)
+    assert lists.toarray() == pytest.approx(
+        np.array([[0, 5 / 12, 1 / 6], [5 / 12, 0, 1 / 6], [1 / 3, 1 / 3, 0]])
+    )
+
+
+def test_sequence_looks_only_forwards_within_one_user():
+    pairs = pairs_of([(0, 0), (0, 1), (0, 2), (1, 3)], time=[2, 1, 3, 4])
+    lists = signals.sequence(pairs, np.ones(4), np.ones(4))
+    assert set(zip(*lists.nonzero(), strict=True)) == {(1, 0), (1, 2), (0, 2)}
+
+
+def test_ease_is_one_ridge_regression_for_each_item():
+    likes, ridge = (np.random.default_rng(0).random((30, 5)) < 0.4) * 1.0, np.arange(1.0, 6)
+    weights = regression.ease(likes.T @ likes, ridge)
+    for item in range(5):
+        others = np.delete(likes, item, axis=1)
+        expected = np.linalg.solve(
+            others.T @ others + np.diag(np.delete(ridge, item)), others.T @ likes[:, item]
+        )
+        assert weights[:, item] == pytest.approx(np.insert(expected, item, 0))
+
+
+def test_regression_in_blocks_is_close_to_the_whole(monkeypatch):
+    pairs, trust = clubs()[0], np.ones(400)
+    likes = matrix(pairs.weight, pairs.user, pairs.item, pairs.shape)
+    walk = signals.walk(likes, likes, trust / 9, source=0.8, target=0.1)
+    whole = regression.regression(likes, trust, walk, ITEMS).toarray()
+    monkeypatch.setattr(regression, "BLOCK", ITEMS // 2)
+    blocks = regression.regression(likes, trust, walk, ITEMS).toarray()
+    assert blocks.any(axis=1).all()
+    strong = whole > 0.03
+    assert 0 < np.linalg.norm((blocks - whole)[strong]) < 0.2 * np.linalg.norm(whole[strong])
+
+
+def test_the_gradient_matches_finite_differences():
+    random, user = np.random.default_rng(0), np.repeat(np.arange(4), 10)
+    examples = Examples(
+        user,
+        signals=random.random((5, 40)),
+        standing=random.normal(size=(2, 40)),
+        length=random.normal(size=4)[user],
+        stands_for=1 + random.random(40),
+        reward=(np.arange(40) % 7 == 0) * 0.5,
+    )
+    start = Mixture.default(np.array([0, 0, 1, 2, 3]), measures=2)
+    _, by_sharpness, by_step = loss(start, 2.0, examples)
+    point = np.append(2.0, np.zeros(len(by_step)))
+    expected = approx_fprime(point, lambda at: loss(start.moved(at[1:]), at[0], examples)[0], 1e-3)
+    assert np.append(by_sharpness, by_step) == pytest.approx(expected, rel=0.01, abs=0.005)
+
+
+def test_rare_terms_weigh_more_and_words_are_not_labels():
+    items = [Traits(["red"], title="Red, RED"), Traits(["red"])]
+    vectors = Vocabulary.fit(items).vectors(items).toarray()
+    assert vectors == pytest.approx(np.array([np.log([2, 3]) / np.hypot(*np.log([2, 3])), [1, 0]]))
+
+
+def test_a_fit_keeps_each_users_latest_pairs():
+    size = MAX_HISTORY + 5
+    kept = capped(pairs_of([(0, item) for item in range(size)] + [(1, 0)], time=[*range(size), 0]))
+    assert kept.item.tolist() == [*range(5, size), 0]

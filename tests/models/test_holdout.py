@@ -1,0 +1,32 @@
+import numpy as np
+
+from colike.models.data import DISLIKED, LIKED
+from colike.models.holdout import split
+from tests.models.samples import clubs, pairs_of
+
+
+def cells(pairs):
+    return set(zip(pairs.user.tolist(), pairs.item.tolist(), strict=True))
+
+
+def test_with_enough_users_nothing_after_one_date_is_kept():
+    rows = [(user, item) for user in range(300) for item in range(5)] + [(300, 0)]
+    past, future = split(pairs_of(rows, since=[*range(5)] * 300 + [4], time=9), share=0.25)
+    assert cells(future) == {(user, 4) for user in range(300)} | {(300, 0)}
+    assert cells(past) == set(rows) - cells(future)
+    assert past.time.max() == 3
+
+
+def test_with_few_users_each_gives_the_latest_like_unless_it_is_the_only_one():
+    rows = [(0, 0), (0, 1), (0, 2), (0, 3), (1, 0)]
+    past, future = split(pairs_of(rows, time=[1, 3, 2, 4, 9], label=[LIKED] * 3 + [DISLIKED, LIKED]))
+    assert cells(future) == {(0, 1)}
+    assert cells(past) == set(rows) - {(0, 1)}
+
+
+def test_without_times_the_choice_follows_neither_rows_nor_items():
+    pairs = clubs(dated=False)[0]
+    future = split(pairs)[1]
+    assert cells(future) == cells(split(pairs.select(np.arange(len(pairs.user))[::-1]))[1])
+    assert set(np.bincount(future.user)) == {2}
+    assert abs(np.mean(future.item % 25) - np.mean(pairs.item % 25)) < 1
