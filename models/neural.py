@@ -36,7 +36,7 @@ MAX_DEMOGRAPHICS = 64
 MAX_CANDIDATES = 20_000  # the most bought items
 MAX_PURCHASES = 100_000  # to train on
 RIVALS = 4  # random items for each purchase
-FORGOTTEN = 0.25  # the share of examples shown without a history, which teaches it to use demographics
+FORGOTTEN = 0.25  # of examples lose their history, and as many their demographics, so either is enough
 EPOCHS = 8
 
 
@@ -124,9 +124,10 @@ def fit(pairs: Pairs, items: Sequence[Traits], users: Sequence[Traits], progress
         return network
     user = np.tile(pairs.user[bought], 1 + RIVALS)
     item = np.append(pairs.item[bought], random.integers(pairs.shape[1], size=RIVALS * len(bought)))
-    kept = np.tile(random.random(len(bought)) >= FORGOTTEN, 1 + RIVALS)
+    luck = np.tile(random.random(len(bought)), 1 + RIVALS)
+    kept, stated = luck >= FORGOTTEN, groups[user] * (luck < 1 - FORGOTTEN)[:, None]
     history, total = (known @ network.embedding)[user] * kept[:, None], known.sum(axis=1)[user] * kept
-    inputs, answers = network.inputs(history, total, groups[user], item), np.arange(len(user)) < len(bought)
+    inputs, answers = network.inputs(history, total, stated, item), np.arange(len(user)) < len(bought)
 
     # Small data gets small batches, for enough steps to learn in.
     batch = int(np.clip(len(user) // 100, 1, 512))

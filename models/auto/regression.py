@@ -14,7 +14,7 @@ from colike.models.matrices import Matrix, matrix, scaled
 
 BLOCK = 3000  # items solved together; half of them are there only as context
 MAX_ITEMS = 100_000  # rarer items have too few likes to regress on
-RIDGE, RIDGE_PER_LIKE = 10, 0.7
+RIDGE, RIDGE_PER_LIKE = 20, 1.4
 DIFFUSION_STEPS = 6
 
 

@@ -42,7 +42,7 @@ def gather(pairs: Pairs, terms: Matrix, dated: bool) -> Evidence:
     trust = _trust(history[likes.sum(axis=1) > 0], history)
 
     narrow = walk(likes, likes, trust / history, source=0.8, target=0.1)
-    weights = regression(likes, trust / np.sqrt(history), narrow, NEIGHBOURS)
+    weights = regression(likes, trust / history**0.25, narrow, NEIGHBOURS)
     lists = {
         "walk": narrow,
         "cosine": walk(likes, likes, trust / np.sqrt(history), source=0.5, target=0.5),

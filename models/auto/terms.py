@@ -14,6 +14,7 @@ from colike.models.matrices import Matrix, matrix
 
 # A term's first character is its kind, so that no word is taken for a label.
 LABEL, WORD, BAND = "#", "'", "~"
+WORD_WEIGHT = 0.5  # a label is shared on purpose, and a word often by accident
 
 
 def terms_of(traits: Traits) -> list[str]:
@@ -37,7 +38,9 @@ class Vocabulary(Struct, frozen=True):
     def fit(cls, items: Sequence[Traits]) -> Self:
         counts = Counter(term for traits in items for term in terms_of(traits))
         terms = sorted(counts)
-        return cls.of(terms, np.log1p(len(items) / np.array([counts[term] for term in terms], np.float32)))
+        rarity = np.log1p(len(items) / np.array([counts[term] for term in terms], np.float32))
+        rarity[[term.startswith(WORD) for term in terms]] *= WORD_WEIGHT
+        return cls.of(terms, rarity)
 
     def including(self, items: Sequence[Traits]) -> Self:
         """With the new terms of `items` at the end, as rare as any."""

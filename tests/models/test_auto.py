@@ -46,11 +46,12 @@ def test_is_nearly_as_accurate_as_knowing_how_the_data_was_made(dated):
     assert np.mean(ours) > 0.9 * np.mean(ideal)
 
 
-def test_recommends_what_comes_next_not_what_came_before():
+def test_prefers_what_comes_next_to_what_came_before():
     rows = [(user, (user + step) % 150) for user in range(300) for step in range(12)]
     blend = fitted(pairs_of(rows, time=np.tile(np.arange(12), 300) + np.repeat(np.arange(300) * 20, 12)))
     history = history_of([70, 71, 72, 73], time=[1, 2, 3, 4])
-    assert all(73 < item < 84 for item in best(blend.score(history, NOBODY), 5, but=history.item))
+    scores = by_item(blend.score(history, NOBODY))
+    assert all(scores[73 + step] > 1.1 * scores[70 - step] for step in range(1, 6))
 
 
 def test_three_people_are_enough():

@@ -9,7 +9,7 @@ from colike.models.auto.mixture import Examples, Mixture, loss
 from colike.models.auto.terms import Vocabulary
 from colike.models.data import Traits
 from colike.models.matrices import MAX_HISTORY, Matrix, capped, matrix
-from tests.models.samples import ITEMS, clubs, pairs_of
+from tests.models.samples import CLUB_SIZE, CLUBS, ITEMS, clubs, pairs_of
 
 
 def test_walk_by_hand():
@@ -37,16 +37,16 @@ def test_ease_is_one_ridge_regression_for_each_item():
         assert weights[:, item] == pytest.approx(np.insert(expected, item, 0))
 
 
-def test_regression_in_blocks_is_close_to_the_whole(monkeypatch):
+def test_regression_in_blocks_is_exact_for_separate_communities(monkeypatch):
     pairs, trust = clubs()[0], np.ones(400)
+    pairs = pairs.select(pairs.item // CLUB_SIZE == pairs.user % CLUBS)
     likes = matrix(pairs.weight, pairs.user, pairs.item, pairs.shape)
     walk = signals.walk(likes, likes, trust / 9, source=0.8, target=0.1)
     whole = regression.regression(likes, trust, walk, ITEMS).toarray()
-    monkeypatch.setattr(regression, "BLOCK", ITEMS // 2)
+    monkeypatch.setattr(regression, "BLOCK", 2 * CLUB_SIZE)
     blocks = regression.regression(likes, trust, walk, ITEMS).toarray()
     assert blocks.any(axis=1).all()
-    strong = whole > 0.03
-    assert 0 < np.linalg.norm((blocks - whole)[strong]) < 0.2 * np.linalg.norm(whole[strong])
+    assert blocks == pytest.approx(whole, abs=1e-5)
 
 
 def test_the_gradient_matches_finite_differences():
@@ -66,10 +66,11 @@ def test_the_gradient_matches_finite_differences():
     assert np.append(by_sharpness, by_step) == pytest.approx(expected, rel=0.01, abs=0.005)
 
 
-def test_rare_terms_weigh_more_and_words_are_not_labels():
+def test_terms_weigh_by_rarity_and_words_half_as_much_as_labels():
     items = [Traits(["red"], title="Red, RED"), Traits(["red"])]
+    both = np.array([np.log(2), np.log(3) / 2])
     vectors = Vocabulary.fit(items).vectors(items).toarray()
-    assert vectors == pytest.approx(np.array([np.log([2, 3]) / np.hypot(*np.log([2, 3])), [1, 0]]))
+    assert vectors == pytest.approx(np.array([both / np.hypot(*both), [1, 0]]))
 
 
 def test_a_fit_keeps_each_users_latest_pairs():
