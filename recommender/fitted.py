@@ -16,7 +16,7 @@ from colike.graph import blobs
 from colike.graph.pairs import identity
 from colike.graph.records import Item
 from colike.graph.store import News, Store
-from colike.models.data import Arrays, Fresh, History, Ints, Reason, Traits
+from colike.models.data import Arrays, Fresh, History, Ints, Model, Reason, Traits
 from colike.recommender.ask import Found
 from colike.recommender.catalog import Catalog
 from colike.recommender.requests import Fit
@@ -132,6 +132,7 @@ class Models:
         self._stale, self._reading = True, asyncio.Lock()
         self._served: dict[str, Served] = {}
         self._loading: dict[str, asyncio.Task[Served]] = {}
+        self._of_traits: dict[str, asyncio.Task[Model]] = {}
         catalog.watchers.append(self._changed)
 
     def hear(self, news: News) -> None:
@@ -163,6 +164,16 @@ class Models:
         await asyncio.shield(self._loading[name])
         return await self.get(name, shape, latest=latest)
 
+    async def of_traits(self, shape: str) -> Model:
+        """The class named `shape`, given every item's traits as they are now."""
+        if shape not in self._of_traits:
+            catalog = self._catalog
+            numbers = range(len(catalog.items))
+            traits = (Traits() if catalog.deleted[n] else catalog.item_traits(n) for n in numbers)
+            making = asyncio.to_thread(lambda: pkgutil.resolve_name(shape)([*traits]))
+            self._of_traits[shape] = asyncio.create_task(making)
+        return await asyncio.shield(self._of_traits[shape])
+
     async def save(self, fit: Fit, data: bytes) -> None:
         await blobs.save(self._store, fit.strategy, fit, data)
 
@@ -193,5 +204,6 @@ class Models:
             del self._loading[name]
 
     def _changed(self, items: Collection[int]) -> None:
+        self._of_traits.clear()
         for served in self._served.values():
             served.changed(items)

@@ -1,26 +1,22 @@
 """The kinds of source that strategies are made of. A source only finds and scores."""
 
-from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 from gremlin_python.process.traversal import Column, P
 
+from colike.errors import NotFitted
 from colike.models.data import MAX_REASONS, Floats, Ints, Reason
-from colike.recommender import rules
+from colike.recommender import rules, training
 from colike.recommender.ask import Ask, Found
+from colike.recommender.because import Because, Cause
 from colike.recommender.training import Train
 from colike.traversals import Walk, __, g
 
 # mypy: disable-error-code="no-any-return"
 
-K = TypeVar("K", int, str)
-EXPLAINED_SEEDS = 100  # the latest
-
-Cause = tuple[list[int], list[str]]  # the items and the labels that led to an item
-Because = Callable[[Ask, Ints], Awaitable[list[Cause]]]
 Find = Callable[[Ask, str], Awaitable[Found]]  # given the strategy's name
 
 
@@ -43,7 +39,12 @@ def from_seeds(question: str, walk: Callable[[Walk], Walk], because: Because | N
     return walking(question, ranking, because)
 
 
-def walking(question: str, ranking: Callable[[Ask], Awaitable[Walk]], because: Because | None) -> Strategy:
+def walking(
+    question: str,
+    ranking: Callable[[Ask], Awaitable[Walk]],
+    because: Because | None,
+    train: Train | None = None,
+) -> Strategy:
     """A strategy that the server evaluates. Its traversal ends in `ranked`."""
 
     async def find(ask: Ask, name: str) -> Found:
@@ -55,7 +56,41 @@ def walking(question: str, ranking: Callable[[Ask], Awaitable[Walk]], because: B
         items, values = ask.core.catalog.numbers(words[::2]), np.array(words[1::2], float)
         return plain(ask, name, items[items >= 0], values[items >= 0], because)
 
-    return Strategy(question, find, ranking)
+    return Strategy(question, find, ranking, train)
+
+
+def learned(question: str, shape: str) -> Strategy:
+    """A model that is fitted on request. `shape` names its class, as `module:Class`."""
+
+    async def find(ask: Ask, name: str) -> Found:
+        served = await ask.core.models.get(name, shape)
+        if served is None:
+            raise NotFitted.of(name)
+        ask.model_version = served.version
+        return await served.score(ask.seeds, ask.stated)
+
+    return Strategy(question, find, None, training.model(shape), shape)
+
+
+def comparing(question: str, shape: str) -> Strategy:
+    """A model of the items' traits alone, which needs no fit: it is made again when items change."""
+
+    async def find(ask: Ask, name: str) -> Found:
+        scores = (await ask.core.models.of_traits(shape)).score(ask.seeds, ask.stated)
+
+        async def explain(positions: Ints) -> list[Reason]:
+            return scores.explain(positions)
+
+        return Found(scores.items, scores.values, explain)
+
+    return Strategy(question, find)
+
+
+async def require(ask: Ask, name: str) -> None:
+    """For a walk along the edges that a fit stores."""
+    if not (fit := (await ask.core.models.fits()).get(name)):
+        raise NotFitted.of(name)
+    ask.model_version = fit.version
 
 
 def counting(question: str, measure: Callable[[Ask], Awaitable[tuple[str, Walk]]], least: int) -> Strategy:
@@ -123,60 +158,3 @@ def mixed(ask: Ask, members: Sequence[tuple[Found, float, str | None]]) -> Found
         return reasons
 
     return Found(items, total[items], explain)
-
-
-async def shared_people(ask: Ask, items: Ints) -> list[Cause]:
-    """The seeds that most of each item's likers also liked."""
-    seeds = ask.liked[:EXPLAINED_SEEDS].tolist()
-    if len(seeds) == 1:
-        return [(seeds, [])] * len(items)
-    likers = await _neighbours(ask, [*seeds, *items.tolist()], __.likers().limit(5000))
-    return [
-        (_most({seed: len(likers[seed] & likers[item]) for seed in seeds if seed != item}), [])
-        for item in items.tolist()
-    ]
-
-
-async def shared_traits(ask: Ask, items: Ints) -> list[Cause]:
-    """The categories and features that each item shares most with the seeds, and the seeds that have them."""
-    catalog = ask.core.catalog
-    seeds = {seed: set(catalog.item_traits(seed).labels) for seed in ask.liked[:EXPLAINED_SEEDS].tolist()}
-    counts = Counter(label for labels in (*seeds.values(), ask.stated.labels) for label in labels)
-    causes = []
-    for item in items.tolist():
-        labels = catalog.item_traits(item).labels
-        shared = {seed: len(its.intersection(labels)) for seed, its in seeds.items() if seed != item}
-        causes.append((_most(shared), _most({label: counts[label] for label in labels})))
-    return causes
-
-
-def linked(label: str) -> Because:
-    """The items of the history whose stored edges lead to each item, the strongest first."""
-
-    async def because(ask: Ask, items: Ints) -> list[Cause]:
-        catalog = ask.core.catalog
-        links = __.out_e(label).where(__.in_v().has_id(P.within(catalog.vertices(items))))
-        row = __.union(__.out_v().id_(), __.in_v().id_(), __.values("score")).fold()
-        causes: dict[int, dict[int, float]] = {item: {} for item in items.tolist()}
-        for *ends, score in await ask.core.store.each(catalog.vertices(ask.seeds.item), links.map(row)):
-            seed, item = catalog.numbers(ends).tolist()
-            causes[item][seed] = score
-        return [(_most(scores), []) for scores in causes.values()]
-
-    return because
-
-
-async def _neighbours(ask: Ask, items: list[int], hop: Walk) -> dict[int, set[str]]:
-    catalog = ask.core.catalog
-    joined = __.map(__.union(__.id_(), hop.id_()).fold().conjoin(" "))
-    rows = [
-        row.split() for row in await ask.core.store.each(catalog.vertices(set(items)), joined, quick=True)
-    ]
-    numbers = catalog.numbers(row[0] for row in rows).tolist()
-    return defaultdict(set, {number: set(row[1:]) for number, row in zip(numbers, rows, strict=True)})
-
-
-def _most(counts: Mapping[K, float]) -> list[K]:
-    return [key for key in sorted(counts, key=lambda key: (-counts[key], key)) if counts[key] > 0][
-        :MAX_REASONS
-    ]

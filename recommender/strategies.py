@@ -4,18 +4,12 @@ import time
 
 import numpy as np
 
-from colike.recommender import sources, training
+from colike.recommender import reviews, sources, training
 from colike.recommender.ask import Ask, Found
-from colike.recommender.sources import (
-    Strategy,
-    counting,
-    from_seeds,
-    ranked,
-    shared_people,
-    shared_traits,
-    walking,
-)
+from colike.recommender.because import linked, shared_people, shared_traits
+from colike.recommender.sources import Strategy, comparing, counting, from_seeds, learned, ranked, walking
 from colike.traversals import Walk, __, walks
+from colike.traversals.schema import RATED_ALIKE, TASTES_LIKE
 
 # mypy: disable-error-code="no-any-return"
 
@@ -27,20 +21,23 @@ TRENDING_DAYS = 7
 async def auto(ask: Ask, name: str) -> Found:
     served = await ask.core.models.get(name, AUTO)
     if served is None:
-        return await (_BEFORE_A_FIT if len(ask.liked) else STRATEGIES["features"]).find(ask, "walk")
+        return await _before_a_fit(ask)
     ask.model_version = served.version
     found = await served.score(ask.seeds, ask.stated)
     if ask.basket and len(ask.history.item):  # the item on screen counts as much as the whole history
-        return sources.mixed(
-            ask, [(found, 1.0, None), (await served.score(ask.history, ask.stated), 1.0, None)]
-        )
+        return sources.mixed(ask, [(found, 1, None), (await served.score(ask.history, ask.stated), 1, None)])
     return found
 
 
+async def _before_a_fit(ask: Ask) -> Found:
+    async def sample(ask: Ask) -> Walk:
+        return ranked(ask, walks.nearby(ask.walk(), ask.stated.labels))
+
+    return await walking("", sample, shared_people).find(ask, "walk")
+
+
 async def features(ask: Ask) -> Walk:
-    stated = [__.V(*ask.stated.labels)] if ask.stated.labels else []
-    # `fold` leaves one traverser even where there are no likes, from which to reach the stated features.
-    return ranked(ask, ask.walk().fold().union(__.unfold().traits(), *stated).items())
+    return ranked(ask, walks.features(ask.walk(), ask.stated.labels))
 
 
 async def likes(ask: Ask) -> tuple[str, Walk]:
@@ -57,24 +54,31 @@ async def recent_likes(ask: Ask) -> tuple[str, Walk]:
 
 async def random(ask: Ask, name: str) -> Found:
     catalog = ask.core.catalog
-    draws = np.random.default_rng(ask.request.seed).random(len(catalog.index))
     items = np.flatnonzero(~catalog.deleted)
+    draws = np.random.default_rng(ask.request.seed).random(len(items))
     return sources.plain(ask, name, items[catalog.order[items].argsort()], draws)
 
 
-_BEFORE_A_FIT = from_seeds("", walks.nearby, shared_people)
-
 STRATEGIES: dict[str, Strategy] = {
     "auto": Strategy(
-        "What is best to show, all things considered?", auto, None, training.model(AUTO), AUTO, ["popular"]
+        "What is best, all things considered?", auto, None, training.model(AUTO), AUTO, ["popular"]
     ),
     "co-like": from_seeds("What did people who liked this also like?", walks.co_like, shared_people),
     "user-cf": from_seeds("What do people who share a like with me like?", walks.user_cf, shared_people),
-    "same-category": from_seeds(
-        "What of the same kind did they also like?", walks.same_category, shared_people
+    "same-category": from_seeds("What of the same kind did they like?", walks.same_category, shared_people),
+    "paths": from_seeds("What do people like, the more we share the more so?", walks.paths, shared_people),
+    "item-cf": walking(
+        "What would I rate highly?", reviews.predicted, linked(RATED_ALIKE), reviews.fit_item_cf
     ),
-    "paths": from_seeds("What do people like, the more so the more we share?", walks.paths, shared_people),
     "features": walking("What has the features of what I like?", features, shared_traits),
+    "profile": comparing("What points the same way as my taste?", "colike.models.content:Profile"),
+    "nearest": comparing("What has the closest numbers?", "colike.models.content:Nearest"),
+    "cool-start": walking("Where do one or two reviews lead?", reviews.cool_start, shared_traits),
+    "aspects": walking(
+        "What else tastes like this?", reviews.tasting_alike, linked(TASTES_LIKE), reviews.fit_aspects
+    ),
+    "als": learned("What do my latent tastes predict?", "colike.models.als:Factors"),
+    "neural": learned("What will someone like me buy?", "colike.models.neural:Network"),
     "popular": counting("What do most people like?", likes, least=0),
     "trending": counting("What did most people like in the last week?", recent_likes, least=1),
     "random": Strategy("What else is there?", random, personal=False),

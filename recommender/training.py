@@ -6,7 +6,7 @@ import importlib
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -17,6 +17,7 @@ from colike.models.data import LIKED, Ints, Pairs, Traits
 from colike.progress import Progress
 from colike.recommender import fitted, worker
 from colike.recommender.requests import Fit
+from colike.traversals import Walk
 from colike.traversals.schema import ITEM, USER
 
 if TYPE_CHECKING:
@@ -43,6 +44,13 @@ class Job(NamedTuple):
     data: Data
     progress: Progress
     background: bool
+
+    async def each(self, vertices: list[str], steps: Walk) -> list[Any]:
+        """The results of steps that read each vertex's pairs, in reads that keep no writer waiting long."""
+        pages = (
+            vertices[start : start + USERS_PER_READ] for start in range(0, len(vertices), USERS_PER_READ)
+        )
+        return [result for page in pages for result in await self.core.store.each(page, steps)]
 
     async def calculate(self, work: Callable[[Progress], T]) -> T:
         if len(self.data.pairs.item) < SMALL:

@@ -43,3 +43,21 @@ def ids(reply):
 
 def scores(reply):
     return [(each.id, each.score) for each in reply.items]
+
+
+AWKWARD = [
+    *("007", "7", "it's $5", '"${1+1}"', "a/b c", "back\\slash\\u0041\\", "two\nlines\r\t", "a-b.c~d!e%41"),
+    *(
+        "null",
+        "日本語",
+        "🍺",
+        "\uffee",
+        "a\x00b\x7f\x85",
+        "\\$",
+        "'''",
+        "colike:item:x",
+        "<b>",
+        "{id}",
+        "?x=1#y",
+    ),
+]

@@ -5,7 +5,17 @@ from collections.abc import Mapping, Sequence
 from gremlin_python.process.traversal import Column, Order, P, Scope, T, TextP
 from gremlin_python.statics import long
 
-from colike.traversals.schema import LIKED, NAMESPACE, PAIR_LABELS, RATED_ALIKE, TASTES_LIKE, vertex_id
+from colike.traversals.schema import (
+    HAS_CATEGORY,
+    HAS_FEATURE,
+    ITEM,
+    LIKED,
+    NAMESPACE,
+    PAIR_LABELS,
+    RATED_ALIKE,
+    TASTES_LIKE,
+    vertex_id,
+)
 from colike.traversals.steps import Source, Walk, __
 
 # mypy: disable-error-code="no-any-return"
@@ -39,7 +49,7 @@ def who_liked(g: Source, item: str) -> Walk:
 
 def co_like_paths(g: Source, item: str) -> Walk:
     """Each path of item, person and co-liked item, as ids."""
-    return g.item(item).likers().liked().path().by("uid").tail(Scope.local, 3)
+    return g.item(item).as_("item").likers().liked().path().from_("item").by("uid")
 
 
 def path_count(g: Source, item: str) -> Walk:
@@ -75,10 +85,18 @@ def same_category(seeds: Walk) -> Walk:
     return co_like(remembered).barrier().where(__.categories().where(P.within("shared")))
 
 
-def nearby(seeds: Walk) -> Walk:
-    """A sample of `paths` that takes bounded time, however many likes anyone has."""
-    people = seeds.limit(50).flat_map(__.likers().limit(30)).unseen()
-    return people.flat_map(__.liked().limit(50))
+def features(seeds: Walk, stated: Sequence[str] = ()) -> Walk:
+    """One path for each category or feature shared with a seed, or among the `stated` vertex ids."""
+    # `fold` leaves one traverser even where there are no seeds, from which to reach what was stated.
+    return seeds.fold().union(__.unfold().traits(), *([__.V(*stated)] if stated else [])).items()
+
+
+def nearby(seeds: Walk, stated: Sequence[str] = ()) -> Walk:
+    """A sample of `paths` and `features` that takes bounded time, however many likes anyone has."""
+    people = __.unfold().flat_map(__.likers().limit(30)).unseen()
+    traits = __.union(__.unfold().limit(5).traits(), *([__.V(*stated)] if stated else [])).dedup().limit(10)
+    holders = traits.flat_map(__.in_(HAS_CATEGORY, HAS_FEATURE).limit(50)).has_label(ITEM).dedup()
+    return seeds.limit(50).fold().union(people.flat_map(__.liked().limit(50)), holders)
 
 
 # Walks with a score of their own. Follow them with `.unseen().top(n, by=...)`.

@@ -1,0 +1,123 @@
+"""The strategies that read ratings, aspect scores and review text."""
+
+from collections import Counter, defaultdict
+from functools import partial
+from statistics import fmean
+
+import msgspec
+import numpy as np
+
+from colike.errors import InvalidInput
+from colike.graph.nodes import Properties, category_names
+from colike.graph.pairs import threshold, words
+from colike.models import aspects, item_cf
+from colike.models.data import Floats, Ints, Links, Pairs
+from colike.progress import Progress
+from colike.recommender.ask import Ask
+from colike.recommender.sources import ranked, require
+from colike.recommender.training import Job, store_links
+from colike.traversals import Walk, __, g, walks
+from colike.traversals.schema import PAIR_LABELS, RATED_ALIKE, TASTES_LIKE, USER, vertex_id
+
+# mypy: disable-error-code="no-any-return"
+
+REVIEW_WORDS = 100
+MAX_REVIEWS = 500
+FILLER = set(
+    words("a an and are as at be but by for has in is it its my no not of on or so the this to was with")
+)
+
+
+async def predicted(ask: Ask) -> Walk:
+    await require(ask, "item-cf")
+    if ask.user and not ask.basket:
+        return ranked(ask, *walks.predicted_rating(g.user(ask.user.id)))
+    return ranked(ask, *walks.rated_alike(ask.walk()))
+
+
+async def fit_item_cf(job: Job) -> tuple[bytes, dict[str, float]]:
+    pairs, catalog = job.data.pairs, job.core.catalog
+    row = __.union(__.out_v().id_(), __.in_v().id_(), walks.stars())
+    unrated = __.map(__.out_e(*PAIR_LABELS).has_not("rating").flat_map(row).fold().conjoin(" "))
+    cells = " ".join(await job.each(job.data.users, unrated)).split()
+    stars = dict(zip(zip(cells[::3], cells[1::3], strict=True), map(float, cells[2::3]), strict=True))
+    items, rating = catalog.vertices(job.data.numbers), pairs.rating.copy()
+    for place in np.flatnonzero(np.isnan(rating)):
+        rating[place] = stars.get((job.data.users[pairs.user[place]], items[pairs.item[place]]), np.nan)
+    links = await job.calculate(partial(_neighbours, msgspec.structs.replace(pairs, rating=rating)))
+    return await store_links(job, RATED_ALIKE, _scored(links)), {}
+
+
+async def tasting_alike(ask: Ask) -> Walk:
+    await require(ask, "aspects")
+    return ranked(ask, *walks.tastes_like(ask.walk(), ask.request.any_category))
+
+
+async def fit_aspects(job: Job) -> tuple[bytes, dict[str, float]]:
+    catalog = job.core.catalog
+    vertices = catalog.vertices(job.data.numbers)
+    row = __.union(__.id_(), __.in_e(*PAIR_LABELS).values("aspects")).fold().conjoin("\n")
+    found = {
+        vertex: reviews for vertex, *reviews in (r.split("\n") for r in await job.each(vertices, __.map(row)))
+    }
+    reviews: list[list[dict[str, float]]] = [
+        [*map(msgspec.json.decode, sorted(found.get(v, ())))] for v in vertices
+    ]
+    names = sorted({name for its in reviews for review in its for name in review})
+    if len(names) < 2:
+        raise InvalidInput("aspects needs reviews that score two or more aspects, such as aroma and taste.")
+    means = [[fmean([r[name] for r in its if name in r] or [np.nan]) for name in names] for its in reviews]
+    styles = [
+        category_names(catalog.items[n].categories, job.core.store.settings)[:1] for n in job.data.numbers
+    ]
+    codes = {name: code for code, name in enumerate(sorted({name for style in styles for name in style}))}
+    style = np.array([codes[its[0]] if its else -1 for its in styles])
+    counts = np.array([*map(len, reviews)])
+    other, overall = await job.calculate(partial(_tastes, np.array(means), counts, style))
+    links = {pair: score | {"sameCategory": True} for pair, score in _scored(overall).items()} | _scored(
+        other
+    )
+    return await store_links(job, TASTES_LIKE, links), {}
+
+
+async def cool_start(ask: Ask) -> Walk:
+    """Style words by their mean score, and review words by their summed score, lead to the beers."""
+    catalog, settings = ask.core.catalog, ask.core.store.settings
+    reviews = [(number, 1.0, "") for number in ask.basket]
+    if ask.user and not ask.basket:
+        text = __.coalesce(__.values("words"), __.constant(""))
+        row = __.union(__.in_v().id_(), walks.stars(), text).fold()
+        pairs = g.V(vertex_id(USER, ask.user.id)).out_e(*PAIR_LABELS).limit(MAX_REVIEWS).map(row)
+        reviews = [(catalog.numbers([v]).item(), a, b) for v, a, b in await ask.core.store.run(pairs)]
+
+    tried: set[str] = set()
+    style_words: dict[str, list[float]] = defaultdict(list)
+    review_words: Counter[str] = Counter()
+    for number, score, written in reviews:
+        styles = category_names(catalog.items[number].categories, settings) if number >= 0 else []
+        tried.update(styles)
+        for word in set(words(" ".join(styles))) - FILLER:
+            style_words[word].append(score)
+        review_words.update(dict.fromkeys(set(written.split()) - FILLER, score))
+    means = {word: round(fmean(scores), 6) for word, scores in style_words.items()}
+    ranks = {mean: rank for rank, mean in enumerate(sorted({*means.values()}), 1)}
+    reached = {
+        style: ranks[max(means[word] for word in shared)]
+        for style in sorted(catalog.categories - tried)
+        if (shared := means.keys() & words(style))
+    }
+    best = sorted(review_words, key=lambda word: (-round(review_words[word], 6), word))[:REVIEW_WORDS]
+    return ranked(ask, *walks.cool_start(g, reached, best, max(2 * threshold(settings), 5)), seeded=False)
+
+
+def _neighbours(pairs: Pairs, progress: Progress) -> Links:
+    return item_cf.neighbours(pairs)
+
+
+def _tastes(means: Floats, counts: Ints, style: Ints, progress: Progress) -> tuple[Links, Links]:
+    return aspects.neighbours(means, counts, style)
+
+
+def _scored(links: Links) -> dict[tuple[int, int], Properties]:
+    sources, targets, scores = (column.tolist() for column in links)
+    return {(s, t): {"score": round(score, 6)} for s, t, score in zip(sources, targets, scores, strict=True)}
