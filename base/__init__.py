@@ -7,16 +7,18 @@ if TYPE_CHECKING:
     from colike.errors import ColikeError, InvalidInput, NotFitted, NotFound, Unavailable
     from colike.graph.records import Category, Changes, Event, Group, Item, User
     from colike.recommender.api import Recommender
-    from colike.recommender.config import Blend, Config
+    from colike.recommender.config import Arm, Blend, Config, Experiment
     from colike.traversals import __, g
 
 __all__ = [
+    "Arm",
     "Blend",
     "Category",
     "Changes",
     "ColikeError",
     "Config",
     "Event",
+    "Experiment",
     "Group",
     "InvalidInput",
     "Item",

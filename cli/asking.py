@@ -64,6 +64,13 @@ async def stats(shell: Shell) -> None:
         shell.show(await rec.stats(), tables.stats)
 
 
+@command
+async def experiment(shell: Shell) -> None:
+    """Report how the arms of the experiment in colike.toml have done."""
+    async with shell.open() as rec:
+        shell.show(await rec.experiment(), tables.experiment)
+
+
 def pairs(given: list[str] | None, form: str) -> list[tuple[str, str]]:
     for text in given or ():
         if "=" not in text:

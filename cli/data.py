@@ -1,7 +1,7 @@
 """Commands on whole data sets."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -73,6 +73,41 @@ async def dump(shell: Shell, folder: Annotated[Path, Argument(metavar="DIR", hel
         {"folder": str(folder)},
         lambda _: typer.echo(f"Wrote {folder}. To read it back: colike load {folder}"),
     )
+
+
+@command
+async def evaluate(
+    shell: Shell,
+    test: Annotated[
+        str | None, Option(metavar="FILE", help="Likes to find. [default: the latest 20%]")
+    ] = None,
+    strategy: Annotated[list[str] | None, Option(help="[default: auto, user-cf, features, popular]")] = None,
+    n: Annotated[int, Option("-n", help="The length of each list.")] = 20,
+    users: Annotated[
+        int | None, Option(help="How many to score. [default: 1,000; all with --strategy]")
+    ] = None,
+) -> None:
+    """Compare strategies on held-out likes. The stored data is only read."""
+    async with shell.open() as rec:
+        with progress_bar() as progress:
+            result = await rec.evaluate(test, strategy or (), n=n, users=users, progress=progress)
+    shell.show(result, tables.evaluation)
+
+
+@command
+async def export(
+    shell: Shell,
+    file: Annotated[Path, Argument(help="Ends in .csv, .jsonl or .parquet.")],
+    sent: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="An earlier export, to leave out.")
+    ] = None,
+    **options: Any,
+) -> None:
+    """Write every user's list, with titles and reasons."""
+    async with shell.open() as rec:
+        with progress_bar() as progress:
+            rows = await rec.export(file, sent or (), progress, **options)
+    shell.show({"file": str(file), "rows": rows}, lambda _: typer.echo(f"Wrote {rows:,} rows to {file}."))
 
 
 def _loaded(loaded: "Loaded") -> None:

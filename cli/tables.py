@@ -5,7 +5,15 @@ from datetime import datetime
 
 import typer
 
-from colike.recommender.requests import Fit, Recommendation, Recommendations, Stats
+from colike.recommender.requests import (
+    Evaluation,
+    ExperimentReport,
+    Fit,
+    Interval,
+    Recommendation,
+    Recommendations,
+    Stats,
+)
 
 TITLE_WIDTH = 48
 
@@ -69,6 +77,42 @@ def fit(model: Fit) -> None:
         f"{name} {weight:.0%}" for name, weight in model.weights.items() if weight >= 0.005
     ):
         typer.echo(f"  {weights}")
+
+
+def evaluation(result: Evaluation) -> None:
+    typer.echo(
+        f"Held out: {result.held_out}; {result.likes:,} likes of {result.users:,} users. ± is a 95% interval."
+    )
+    header = ["strategy", *(f"{name}@{result.n}" for name in ("recall", "NDCG", "hit rate"))]
+    rows = (
+        [
+            each.strategy,
+            *(f"{i.value:.4f} ±{(i.high - i.low) / 2:.4f}" for i in (each.recall, each.ndcg, each.hit_rate)),
+            *(f"{each.coverage:.1%}", f"{each.popularity_bias:.2f}", f"{each.median_ms:.1f} ms"),
+        ]
+        for each in result.strategies
+    )
+    table([*header, "coverage", "popularity bias", "median"], rows)
+
+
+def experiment(report: ExperimentReport) -> None:
+    def lift(i: Interval | None) -> str:
+        return f"{100 * i.value:+.1f} ({100 * i.low:+.1f} to {100 * i.high:+.1f})" if i else ""
+
+    rows = (
+        [
+            *(arm.name, arm.strategy, f"{arm.users:,}"),
+            *(
+                f"{arm.click_rate:.1%}",
+                lift(arm.click_lift),
+                f"{arm.purchase_rate:.1%}",
+                lift(arm.purchase_lift),
+            ),
+        ]
+        for arm in report.arms
+    )
+    table(["arm", "strategy", "users", "clicked", "lift in points", "bought", "lift in points"], rows)
+    typer.echo(report.verdict)
 
 
 def _because(result: Recommendation) -> str:

@@ -153,7 +153,7 @@ class Folder:
 
     async def exchange(self, name: str, arguments: tuple[Any, ...]) -> AsyncIterator[Any]:
         """What the owner yields for this call, and last what it returns."""
-        progress = arguments[-1] if arguments and name == "fit" else None
+        progress = arguments[-1] if name in ("fit", "hold_out") else None
         reader, writer = self._idle.pop()
         try:
             writer.write(frame((name, arguments[:-1] if progress else arguments, bool(progress))))

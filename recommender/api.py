@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,12 +11,22 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 
-from colike.errors import InvalidInput
+from colike.errors import InvalidInput, NotFound
 from colike.graph.records import LABELS, Changes, E, Entity, Event, Group, Id, Item, User, checked
 from colike.progress import Progress, silent
 from colike.recommender.access import Folder, Remote
 from colike.recommender.config import Config
-from colike.recommender.requests import MAX_N, Fit, Pair, Recommendation, Recommendations, Request, Stats
+from colike.recommender.requests import (
+    MAX_N,
+    Evaluation,
+    ExperimentReport,
+    Fit,
+    Pair,
+    Recommendation,
+    Recommendations,
+    Request,
+    Stats,
+)
 
 if TYPE_CHECKING:
     from colike.recommender.core import Core
@@ -222,6 +232,40 @@ class Recommender:
             return await transfer.load(
                 self, files, sync, fit, reading.get("like_threshold") is not None, progress
             )
+
+    async def evaluate(
+        self,
+        test: Any = None,
+        strategies: Sequence[str] = (),
+        *,
+        n: int = 20,
+        users: int | None = None,
+        progress: Progress = silent,
+    ) -> Evaluation:
+        """Compare strategies on the likes of `test`, or else on the latest. The stored data is only read.
+
+        Named strategies are scored on all test users, and the usual few on a sample, unless `users` says.
+        """
+        from colike.recommender.evaluation import evaluate
+
+        checked(users, Annotated[int, msgspec.Meta(ge=1)] | None, "users")
+        named = [strategies] if isinstance(strategies, str) else strategies
+        return await evaluate(self, test, named, checked(n, Count, "n"), users, progress)
+
+    async def export(
+        self, file: str | Path, sent: Sequence[str | Path] = (), progress: Progress = silent, **options: Any
+    ) -> int:
+        """Write every user's list as .csv, .jsonl or .parquet, less what the exports in `sent` hold."""
+        from colike.recommender.export import export
+
+        earlier = [sent] if isinstance(sent, str | Path) else sent
+        return await export(self, Path(file), _request(options), [*map(Path, earlier)], progress)
+
+    async def experiment(self) -> ExperimentReport:
+        """How the arms of the configured experiment have done."""
+        if self.config.experiment is None:
+            raise NotFound("No experiment is configured. Add [experiment] to colike.toml.")
+        return await (await self.core()).experiment(self.config.experiment)
 
     async def dump(self, folder: str | Path) -> None:
         """Write all records into a new folder, which `load` reads back."""

@@ -11,13 +11,13 @@ from msgspec import Meta
 from colike.errors import InvalidInput
 from colike.graph.records import Amount, Id, Number, Record, checked
 
-Weights = Annotated[dict[Id, Annotated[float, Meta(gt=0, le=1e6)]], Meta(min_length=1)]
+Positive = Annotated[float, Meta(gt=0, le=1e6)]
 
 
 class Blend(Record, frozen=True):
     """Strategies or other blends added up, each scaled to a best score of 1 and then weighted."""
 
-    weights: Weights
+    weights: Annotated[dict[Id, Positive], Meta(min_length=1)]
     within: Id | None = None  # only what this one also finds
     fallbacks: list[Id] = []  # what fills a short list, in order
 
@@ -26,11 +26,32 @@ class Blend(Record, frozen=True):
         return [*self.weights, *self.fallbacks, *filter(None, [self.within])]
 
 
+class Arm(Record, frozen=True):
+    name: Id
+    strategy: Id
+    share: Positive = 1.0
+
+
+class Experiment(Record, frozen=True):
+    """Splits the requests that have a user and name no strategy. The first arm is the control."""
+
+    name: Id
+    arms: Annotated[list[Arm], Meta(min_length=2, max_length=20)]
+    window_hours: Positive = 24.0  # within which an event on a shown item is put down to the showing
+    retention_days: Annotated[float, Meta(gt=0, le=3650)] = 30.0
+
+    def __post_init__(self) -> None:
+        if len({arm.name for arm in self.arms}) < len(self.arms):
+            raise InvalidInput(f"The arms of {self.name!r} need different names.")
+
+
 class Config(Record, frozen=True):
     blends: dict[Id, Blend] = {}
     boosts: dict[Id, Amount] = {}  # by kind of feature: the share of a score added if user and item share one
     sources: dict[Id, Any] = {}  # in Python: anonymous traversals from the seed items, scored by their paths
     open_roles: tuple[Id, ...] = ("supporter",)  # any other role in an item keeps it out of that user's lists
+
+    experiment: Experiment | None = None
 
     # Where stated, these are stored with the data, and every process then follows them.
     like_threshold: Number | None = None
@@ -54,7 +75,15 @@ class Config(Record, frozen=True):
         except CycleError as error:
             raise InvalidInput(f"A blend cannot hold itself: {' -> '.join(error.args[1])}.") from None
         # Bytecode, since a traversal takes any unknown attribute for a step, and so cannot be pickled.
-        return msgspec.structs.replace(plain, sources={name: w.bytecode for name, w in self.sources.items()})
+        return msgspec.structs.replace(
+            plain, sources={name: getattr(w, "bytecode", w) for name, w in self.sources.items()}
+        )
+
+    @property
+    def named(self) -> set[str]:
+        """The strategies that it refers to."""
+        arms = self.experiment.arms if self.experiment else []
+        return {arm.strategy for arm in arms}.union(*(blend.members for blend in self.blends.values()))
 
     @property
     def settings(self) -> dict[str, Any]:

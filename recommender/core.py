@@ -6,12 +6,13 @@ import math
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Collection, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 import numpy as np
 from gremlin_python.process.graph_traversal import GraphTraversal
 from gremlin_python.process.traversal import Bytecode
+from msgspec.structs import replace
 
 from colike.errors import InvalidInput, NotFound
 from colike.graph.backend import Backend
@@ -21,13 +22,17 @@ from colike.graph.store import News, Store
 from colike.progress import Progress, silent
 from colike.recommender import pipeline, training
 from colike.recommender.catalog import Catalog
-from colike.recommender.config import Config
+from colike.recommender.config import Config, Experiment
+from colike.recommender.experiments import Impressions, arm_of
 from colike.recommender.fitted import Models
-from colike.recommender.requests import Fit, Pair, Recommendations, Request, Stats
+from colike.recommender.requests import ExperimentReport, Fit, Pair, Recommendations, Request, Stats
 from colike.recommender.strategies import STRATEGIES
 from colike.recommender.views import Views
 from colike.traversals import g, walks
-from colike.traversals.schema import ITEM, PAIR_LABELS
+from colike.traversals.schema import ITEM, PAIR_LABELS, USER, name_of
+
+if TYPE_CHECKING:
+    from colike.recommender.evaluation import Split
 
 REFIT_SHARE = 0.05  # of the pairs
 REFIT_ITEMS = 500  # made or changed
@@ -40,6 +45,7 @@ class Core:
         self.catalog = Catalog(self.store)
         self.views = Views(self.store, self.catalog)
         self.models = Models(self.store, self.catalog, self.views)
+        self._impressions = Impressions(self.store)
         self.store.listener = self._hear
         self._events_since_fit = 0
         self._fitting = asyncio.Lock()
@@ -55,6 +61,7 @@ class Core:
         return self
 
     async def close(self) -> None:
+        await self._impressions.close()
         await self.store.backend.close()
 
     async def sync(self) -> None:
@@ -69,7 +76,24 @@ class Core:
     # Recommending
 
     async def recommend(self, config: Config, request: Request, strict: bool) -> Recommendations:
-        return await pipeline.recommend(self, config, request, strict=strict)
+        experiment, user = config.experiment, request.user
+        if not (experiment and user) or request.strategy:
+            return await pipeline.recommend(self, config, request, strict=strict)
+        arm = arm_of(experiment, user)
+        reply = await pipeline.recommend(self, config, replace(request, strategy=arm.strategy), strict=strict)
+        self._impressions.note(experiment, user, arm, reply)
+        return reply
+
+    async def recommend_each(self, config: Config, requests: Sequence[Request]) -> list[Recommendations]:
+        return await asyncio.gather(*(self.recommend(config, request, False) for request in requests))
+
+    async def experiment(self, experiment: Experiment) -> ExperimentReport:
+        return await self._impressions.report(experiment)
+
+    async def hold_out(self, progress: Progress) -> "Split":
+        from colike.recommender.evaluation import hold_out
+
+        return await hold_out(self, progress)
 
     async def gremlin(self, config: Config, request: Request) -> str:
         return await pipeline.gremlin(self, config, request, strict=False)
@@ -80,8 +104,8 @@ class Core:
     async def check(self, config: Config) -> None:
         """Refuse a configuration that names no strategy, and store its settings."""
         known = [*STRATEGIES, *config.blends, *config.sources]
-        for name in {member for blend in config.blends.values() for member in blend.members} - {*known}:
-            raise InvalidInput(f"In a blend: {NotFound.among('strategy', name, known)}")
+        for name in config.named - {*known}:
+            raise InvalidInput(f"In the configuration: {NotFound.among('strategy', name, known)}")
         for name in (name for name, count in Counter(known).items() if count > 1):
             raise InvalidInput(f"The name {name!r} is taken. Give the blend or source another.")
         await self.store.configure(config.settings)
@@ -110,8 +134,9 @@ class Core:
             return result
 
     async def refit(self) -> Fit | None:
-        """Fit `auto` again if enough has changed, and it has had its rest."""
+        """The upkeep of a service: fit `auto` again if enough has changed, and it has had its rest."""
         await self.sync()
+        await self._impressions.expire()
         last = (await self.models.fits()).get("auto")
         pairs = sum([(await self.views.pairs(label)).sum() for label in PAIR_LABELS])
         if self._fitting.locked() or not pairs:
@@ -157,6 +182,9 @@ class Core:
         return sorted(
             await self.store.records(shape, await self.store.ids(walk)), key=lambda record: record.id
         )
+
+    async def users(self) -> list[str]:
+        return [*map(name_of, await self.store.all(USER))]
 
     async def find_item(self, name: str) -> str:
         """The id of the item with this id, or else this title."""

@@ -11,7 +11,15 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from colike.graph.records import LABELS, PLURALS, Category, Changes, Event, Group, Id, Item, Record, User
 from colike.recommender.api import Count, Recommender
-from colike.recommender.requests import Options, Pair, Recommendation, Recommendations, Request, Stats
+from colike.recommender.requests import (
+    ExperimentReport,
+    Options,
+    Pair,
+    Recommendation,
+    Recommendations,
+    Request,
+    Stats,
+)
 
 T = TypeVar("T")
 MAX_BATCH = 10_000
@@ -248,6 +256,13 @@ ROUTES = [
     *(route for shape in (Item, User, Group, Category) for route in _records(shape)),
     *(route for field in ("items", "groups") for route in _memberships(field)),
     Route("GET", "/v1/stats", "Counts, categories and models", lambda call: call.rec.stats(), Stats),
+    Route(
+        "GET",
+        "/v1/experiment",
+        "How the arms have done",
+        lambda call: call.rec.experiment(),
+        ExperimentReport,
+    ),
     Route("GET", "/healthz", "Whether the process is alive", _alive, Health, access="anyone"),
     Route("GET", "/readyz", "Whether the graph can answer", _ready, Health, access="anyone"),
 ]
