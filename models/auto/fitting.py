@@ -6,6 +6,7 @@ from operator import add
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from colike.models import holdout
 from colike.models.auto import kernels
@@ -27,6 +28,12 @@ CELLS = 4_000_000  # users x items x signals scored at once
 
 def fit(pairs: Pairs, items: Sequence[Traits], users: Sequence[Traits], progress: Progress) -> Blend:
     """`users` goes unused: what a user states is matched with the items' traits when scoring."""
+    # BLAS threads wait for each other by spinning, which is very slow on cores shared with a server.
+    with threadpool_limits(1, "blas"):
+        return _fit(pairs, items, progress)
+
+
+def _fit(pairs: Pairs, items: Sequence[Traits], progress: Progress) -> Blend:
     progress("reading features", 0.0)
     vocabulary = Vocabulary.fit(items)
     terms = vocabulary.vectors(items)
