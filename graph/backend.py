@@ -31,7 +31,7 @@ class Backend(Protocol):
     """If other processes write too: the id of a vertex whose `record` changes whenever there is news."""
 
     async def news(self, revision: str) -> Collection[str] | None:
-        """What others have changed since the last call, given that vertex's record. None means anything."""
+        """What others changed since the last call, given that vertex's record if any. None is anything."""
 
     async def run(self, traversal: Traversal, *, quick: bool = False) -> list[Any]:
         """The results of a read. A `quick` one is known to be short, and never waits behind a long one."""

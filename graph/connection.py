@@ -32,13 +32,17 @@ MAX_RESULTS = 1_000_000
 
 @dataclass(frozen=True)
 class Encoded:
-    """Bytecode that is already GraphBinary: a whole traversal's, or a child traversal's."""
+    """What is already GraphBinary: a whole traversal, a child traversal, or a step's argument."""
 
     data: bytes
 
     @classmethod
     def of(cls, traversal: Traversal) -> "Encoded":
-        return cls(bytes(_writer.to_dict(traversal.bytecode)))
+        return cls.value(traversal.bytecode)
+
+    @classmethod
+    def value(cls, value: object) -> "Encoded":
+        return cls(bytes(_writer.to_dict(value)))
 
     @staticmethod
     def dictify(encoded: "Encoded", writer: object, output: bytearray) -> bytearray:

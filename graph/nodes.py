@@ -50,6 +50,7 @@ class Node(Struct, frozen=True):
     label: str
     properties: Properties | None
     links: dict[str, dict[str, Properties]] = {}  # by label, then by the id of the vertex pointed at
+    blank: bool = False  # only mentioned, and so never to replace what another process has just written
 
 
 def patched(old: E, patch: Patch, *, replace: bool = False) -> E:

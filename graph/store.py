@@ -148,7 +148,9 @@ class Store:
 
     async def write(self, changes: Changes, *, replace: bool = False) -> None:
         """Merge the changes in. If any is invalid, none is made."""
-        await self._write(self._merge(changes, replace))
+        await self.snapshot(None)  # another process may have changed the settings
+        # On a shared graph a write can fail halfway, so there an equal record does not prove its edges.
+        await self._write(self._merge(changes, replace, force=self.backend.revision is not None))
 
     async def put(self, *written: Node, drop: Sequence[str] = (), news: Collection[str] = ()) -> None:
         await self._write(self._apply(Write(nodes=written, drop=drop, news=news)))
@@ -206,12 +208,14 @@ class Store:
     async def _shared_read(self, users: list[str | None]) -> list[Snapshot | None]:
         revision = self.backend.revision
         found = await self.snapshots(filter(None, {*users, revision}))
-        if revision in found:
-            changed = await self.backend.news(found[revision].record)
-            if changed is None or HEADER in changed:
-                await self._header()
-            if changed is None or changed:
-                self.listener(News(changed))
+        if revision:
+            changed = await self.backend.news(found[revision].record if revision in found else "")
+            try:
+                if changed is None or HEADER in changed:
+                    await self._header()
+            finally:  # news comes only once
+                if changed is None or changed:
+                    self.listener(News(changed))
         return [found.get(user or "") for user in users]
 
     async def _header(self) -> Header:
@@ -262,7 +266,8 @@ class Store:
         mentioned = {vertex_id(USER, name) for name in {event.user for event in write.events}}
         mentioned |= {vertex_id(ITEM, name) for name in {event.item for event in write.events}}
         for vertex in await self.backend.missing((linked | mentioned) - written.keys()):
-            written[vertex] = next(nodes.nodes(nodes.blank(vertex), self.settings))
+            node = next(nodes.nodes(nodes.blank(vertex), self.settings))
+            written[vertex] = msgspec.structs.replace(node, blank=True)
 
         replaced = (old.keys() & new.keys()).union(write.drop)
         unlinked = set(await self.each(replaced, __.out(HAS_FEATURE, MEMBER_OF).dedup().id_(), quick=True))
@@ -295,9 +300,9 @@ class Store:
         if label == GROUP and await self.ids(g.V(vertex).items().limit(1)):
             # Its items would otherwise lose their privacy with it.
             raise InvalidInput(f"The group {name!r} still has items. Move or delete them first.")
-        partners = map(name_of, await self.ids(g.V(vertex).both(*PAIR_LABELS)))
+        partners = map(name_of, await self.ids(g.V(vertex).both(*PAIR_LABELS).has(NAMESPACE)))
         forget = [(name, other) if label == USER else (other, name) for other in partners]
-        members = await self.records(User, await self.ids(g.V(vertex).in_(MEMBER_OF)))
+        members = await self.records(User, await self.ids(g.V(vertex).in_(MEMBER_OF).has(NAMESPACE)))
         left: dict[str, Entity] = {
             vertex_id(USER, user.id): nodes.patched(user, {f"{label}s": {name: None}}) for user in members
         }

@@ -7,16 +7,30 @@ from urllib.parse import unquote
 # Vertex labels.
 USER, ITEM, CATEGORY, FEATURE, GROUP = "user", "item", "category", "feature", "group"
 STATE = "colikeState"  # settings and fitted models
+LOG, PART = "colikeLog", "colikePart"  # short-lived, and only on a server of the user's own
+VERTEX_LABELS = USER, ITEM, CATEGORY, FEATURE, GROUP, STATE, LOG, PART
 
 # Edge labels.
 LIKED, SAW, DISLIKED = PAIR_LABELS = "liked", "saw", "disliked"
 HAS_CATEGORY, HAS_FEATURE, MEMBER_OF, PART_OF = "hasCategory", "hasFeature", "memberOf", "partOf"
 RATED_ALIKE, TASTES_LIKE = "ratedAlike", "tastesLike"
+EDGE_LABELS = *PAIR_LABELS, HAS_CATEGORY, HAS_FEATURE, MEMBER_OF, PART_OF, RATED_ALIKE, TASTES_LIKE
 
 # Every vertex id starts with this, and every vertex has a property of this name that repeats its label.
 # So colike can share a graph, and can list a label through an index.
 NAMESPACE = "colike"
 INDEXED = (NAMESPACE, "title", "kind")
+
+# Every property key, by its Java type, for providers that want a schema.
+PROPERTIES = {
+    "String": (
+        *(NAMESPACE, "uid", "record", "title", "name", "kind", "value"),
+        *("packed", "aspects", "words", "role", "events", "token"),
+    ),
+    "Double": ("expires", "number", "weight", "rating", "score"),
+    "Long": ("capacity", "time"),
+    "Boolean": ("hidden", "private", "sameCategory"),
+}
 
 _UNSAFE = re.compile(r"[^/-}]")
 
