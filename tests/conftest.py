@@ -1,21 +1,43 @@
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from colike.engine.embedded import Embedded
-from tests.support import emptied
+from colike.graph.remote import RemoteGraph
+from tests.cluster.servers import Gremlin
+from tests.support import OTHER_PROVIDERS, emptied
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-async def backend(tmp_path_factory):
-    """One real Gremlin Server for the run."""
-    engine = await Embedded.open(tmp_path_factory.mktemp("data"))
-    yield engine
-    await engine.close()
+async def servers(tmp_path_factory):
+    """Gives the address of a kind of server, which starts at first need and lasts for the run."""
+    started = {}
+    async with AsyncExitStack() as stack:
+
+        async def address(product):
+            if product not in started:
+                started[product] = await stack.enter_async_context(
+                    Gremlin(tmp_path_factory.mktemp(product), product)
+                )
+            return started[product].server
+
+        yield address
+
+
+@pytest.fixture(scope="session", params=["embedded", *OTHER_PROVIDERS])
+async def backend(request, tmp_path_factory, servers):
+    """A real Gremlin Server: the embedded engine, or with `-m janusgraph` each of the others."""
+    if request.param == "embedded":
+        graph = await Embedded.open(tmp_path_factory.mktemp("data"))
+    else:
+        graph = await RemoteGraph.open(await servers(request.param))
+    yield graph
+    await graph.close()
 
 
 @pytest.fixture

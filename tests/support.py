@@ -1,5 +1,7 @@
 """What tests in several folders need."""
 
+import pytest
+
 from colike import Recommender
 from colike.graph.backend import Write
 from colike.graph.store import Store
@@ -7,6 +9,9 @@ from colike.recommender.core import Core
 from colike.traversals import schema
 
 LABELS = schema.USER, schema.ITEM, schema.CATEGORY, schema.FEATURE, schema.GROUP, schema.STATE
+OTHER_PROVIDERS = [
+    pytest.param(name, marks=pytest.mark.janusgraph) for name in ("janusgraph", "tinkergraph-3.8")
+]
 
 
 class Held:
