@@ -1,0 +1,101 @@
+import json
+import os
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
+
+import pytest
+
+from colike.cli import demo
+from colike.errors import InvalidInput
+from colike.graph.records import Changes
+from colike.loader.synthetic import SITES
+from tests.support import likes
+
+COLIKE = str(Path(sys.executable).with_name("colike"))
+CLEAN = {name: value for name, value in os.environ.items() if not name.startswith("COLIKE_")}
+
+
+@contextmanager
+def running(folder, *arguments, **env):
+    """What the demo printed by the time that it serves. Ctrl+C must then stop it cleanly."""
+    command = [COLIKE, "demo", *arguments]
+    with subprocess.Popen(command, cwd=folder, env=CLEAN | env, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            text = ""
+            for line in process.stdout:
+                text += line
+                if line.startswith(("Explore", "{")):
+                    break
+            yield text
+        finally:
+            process.send_signal(signal.SIGINT)
+    assert process.returncode == 0
+
+
+def call(url, method="GET"):
+    with build_opener(ProxyHandler({})).open(Request(url, method=method)) as reply:
+        return json.loads(reply.read() or "null")
+
+
+def test_every_site_has_a_demo():
+    assert [*demo.DEMOS] == [*SITES]
+
+
+@pytest.mark.parametrize("name", ["beer", "teams", "store"])
+def test_a_demo_shows_its_family_and_suggests_what_works(name, tmp_path):
+    with running(tmp_path, name, "--port", "0") as text:
+        shows_examples_and_working_commands(name, text, tmp_path)
+    assert [each.name for each in tmp_path.iterdir()] == [f"colike-demo-{name}"]
+
+
+def test_the_default_demo_keeps_to_itself_and_can_be_run_again(tmp_path):
+    with ExitStack() as stack:
+        with suppress(OSError):  # then it is taken anyway
+            stack.enter_context(socket.create_server((demo.HOST, demo.PORT)))
+        refusing = stack.enter_context(socket.socket())
+        refusing.bind((demo.HOST, 0))
+        theirs = {"COLIKE_DATA": "precious", "COLIKE_GRAPH": f"ws://{demo.HOST}:{refusing.getsockname()[1]}"}
+
+        with running(tmp_path, **theirs) as text:
+            shows_examples_and_working_commands("howto", text, tmp_path)
+            url = text.split("Explore it at ")[1].split("/#")[0]
+            assert not url.endswith(f":{demo.PORT}")
+            call(f"{url}/v1/users/emma/events/sous-vide-chicken", "DELETE")
+            before = call(f"{url}/v1/stats")
+
+        with running(tmp_path, "--json", **theirs) as text:
+            assert call(f"{json.loads(text)['url']}/v1/stats") == before  # neither loaded nor fitted again
+    assert [each.name for each in tmp_path.iterdir()] == ["colike-demo"]
+
+
+def shows_examples_and_working_commands(name, text, folder):
+    for caption in demo.DEMOS[name].examples:
+        header, *rows = text.split(f"\n{caption}\n")[1].split("\n\n")[0].splitlines()
+        assert (header.split(), len(rows)) == (["id", "title", "score", "because"], 5)
+    commands = [shlex.split(line)[1:] for line in text.splitlines() if line.startswith("  colike ")]
+    assert commands
+    for arguments in commands:
+        printed = subprocess.check_output([COLIKE, *arguments], cwd=folder, env=CLEAN, text=True)
+        assert printed.startswith(("id ", "g.")), printed
+
+
+async def test_other_data_is_left_alone(rec):
+    await rec.record(likes(ann="a"))
+    with pytest.raises(InvalidInput, match="Other data"):
+        await demo.load(rec, Changes(items=[{"id": "b"}]))
+    assert (await rec.stats()).items == 1
+
+
+async def test_neural_is_skipped_without_its_extra(rec, monkeypatch, capsys):
+    await rec.record(likes(ann="a b", bob="a c"))
+    for module in ["sklearn", *(name for name in sys.modules if name.startswith("sklearn."))]:
+        monkeypatch.setitem(sys.modules, module, None)
+    assert await demo.fit(rec, ["neural", "item-cf"]) == ["neural"]
+    assert "Skipping neural." in capsys.readouterr().err
+    assert [*(await rec.stats()).models] == ["item-cf"]
