@@ -201,7 +201,9 @@ void converse(InteractiveShellRunner runner, Map setup) {
         shell.io.err.println((error.message ?: error.class.simpleName).trim())
         shell.buffers.current().clear()
         console.tempIterator = Collections.emptyIterator()
-        Thread.interrupted() // or a Ctrl-C would stop the next line too
+        // Or a Ctrl-C, past or to come at the prompt, would stop the next line.
+        Thread.interrupted()
+        shell.mediator.evaluating.set(false)
     }
     def first = new StepCompleter(variables: shell.interp.context, starts: setup.starts, steps: setup.steps)
     def completers = [first, *runner.reader.completers]
