@@ -11,6 +11,7 @@ async def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(folder))  # the console's history
+        patch.setenv("COLIKE_GRAPH_PASSWORD", "not for the console")
         async with Recommender.open(folder / "colike-data"):
             for name, rows in zip(["likes.csv", "items.csv"], blocks("csv"), strict=True):
                 (folder / name).write_text(rows)

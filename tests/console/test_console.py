@@ -114,6 +114,10 @@ async def test_ctrl_c_gives_the_prompt_back(console):
     assert await console.enter("g.item('pie').likeCount()") == "==>3\n"
 
 
+async def test_the_console_inherits_no_password(console):
+    assert await console.enter("System.getenv('COLIKE_GRAPH_PASSWORD')") == "==>null\n"
+
+
 async def test_the_parent_answers_nobody_without_the_token(console):
     [listener] = [c for c in psutil.Process(console.process.pid).net_connections() if c.status == "LISTEN"]
     with socket.create_connection(listener.laddr, timeout=60) as stranger:
