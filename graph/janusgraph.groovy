@@ -1,6 +1,7 @@
 // Returns what stands in the way, and changes nothing unless that is nothing.
 def schema = graph.openManagement()
 def faults = []
+def inUse = keys.keySet().findAll { schema.containsPropertyKey(it) } - namespace
 if (!graph.configuration.allowVertexIdSetting() || !graph.configuration.allowCustomVertexIdType()) {
     faults << 'It must be created with graph.set-vertex-id=true and graph.allow-custom-vid-types=true.'
 }
@@ -16,10 +17,11 @@ keys.each { name, kind ->
         faults << "Its property key '$name' must hold a single $kind."
     }
 }
-indexes.each { name, indexed ->
+indexes.each { name, key ->
     if (!schema.containsGraphIndex(name)) {
         def index = schema.buildIndex(name, org.apache.tinkerpop.gremlin.structure.Vertex)
-        indexed.each { index.addKey(schema.getPropertyKey(it)) }
+        // An index serves at once only if one of its keys is new. Otherwise the graph would need reindexing.
+        for (each in key in inUse ? [key, namespace] : [key]) index.addKey(schema.getPropertyKey(each))
         index.buildCompositeIndex()
     }
 }

@@ -25,6 +25,8 @@ async def prepare(pool: Pool) -> str | None:
             await _create_schema(pool)
         return JANUSGRAPH
     if TINKERGRAPH in steps:
+        if not await _plan(pool, g.item("")):
+            raise InvalidInput("colike's vertex ids are text. Set gremlin.tinkergraph.vertexIdManager=ANY.")
         script = TINKERGRAPH_INDEXES.format(keys=literal([*INDEXED]), source=pool.server.source)
         try:
             await pool.evaluate(script)  # each time, since TinkerGraph does not save its indexes
@@ -40,11 +42,8 @@ def janusgraph_script(source: str = "g") -> str:
         "vertexLabels": [*schema.VERTEX_LABELS],
         "edgeLabels": [*schema.EDGE_LABELS],
         "keys": {key: kind for kind, keys in schema.PROPERTIES.items() for key in keys},
-        # With the new key in each, they serve at once, and hold none of other people's vertices.
-        "indexes": {
-            f"colikeBy{'Label' if key == NAMESPACE else key.title()}": sorted({key, NAMESPACE})
-            for key in INDEXED
-        },
+        "namespace": NAMESPACE,
+        "indexes": {f"colikeBy{'Label' if key == NAMESPACE else key.title()}": key for key in INDEXED},
     }
     lines = [f"def graph = {source}.graph", *(f"def {name} = {literal(v)}" for name, v in names.items())]
     return "\n".join([*lines, Path(__file__).with_name("janusgraph.groovy").read_text()])

@@ -6,25 +6,34 @@ from hypothesis import settings
 
 from colike.engine.embedded import Embedded
 from colike.graph.remote import RemoteGraph
-from tests.cluster.servers import Gremlin
+from tests.cluster.containers import FILES, from_containers
+from tests.cluster.servers import from_jars
 from tests.support import OTHER_PROVIDERS, emptied
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--containers", action="store_true", help="Take servers from Docker rather than from jars."
+    )
+
+
 @pytest.fixture(scope="session")
-async def servers(tmp_path_factory):
+async def servers(request, tmp_path_factory):
     """Gives the address of a kind of server, which starts at first need and lasts for the run."""
     started = {}
     async with AsyncExitStack() as stack:
 
         async def address(product):
             if product not in started:
+                in_containers = request.config.getoption("containers") and product in FILES
+                start = from_containers if in_containers else from_jars
                 started[product] = await stack.enter_async_context(
-                    Gremlin(tmp_path_factory.mktemp(product), product)
+                    start(tmp_path_factory.mktemp(product), product)
                 )
-            return started[product].server
+            return started[product]
 
         yield address
 

@@ -1,5 +1,7 @@
 """What tests in several folders need."""
 
+from contextlib import asynccontextmanager
+
 import pytest
 
 from colike import Recommender
@@ -30,6 +32,20 @@ async def emptied(backend, config=None):
     vertices = [vertex for label in LABELS for vertex in await Store(backend).all(label)]
     await backend.apply(Write(forget=[*pairs], drop=vertices))
     return Recommender(Held(await Core.open(backend)), config)
+
+
+def connected(server):
+    return Recommender.connect(
+        server.url, username=server.username, password=server.password, ca_file=server.ca_file
+    )
+
+
+@asynccontextmanager
+async def closing(opened):
+    try:
+        yield opened
+    finally:
+        await opened.close()
 
 
 async def configured(rec, config):

@@ -1,0 +1,30 @@
+"""The servers of docker/'s Compose files, for `pytest -m janusgraph --containers`."""
+
+import json
+import secrets
+from contextlib import asynccontextmanager
+
+from testcontainers.compose import DockerCompose
+
+from colike.graph.connection import Server
+from tests.cluster.servers import CONF
+
+FILES = {
+    "janusgraph": "compose.janusgraph.yaml",
+    "cassandra": "compose.janusgraph.yaml",
+    "tinkergraph-3.8": "compose.tinkergraph.yaml",
+}
+
+
+@asynccontextmanager
+async def from_containers(folder, product):
+    """The graph of a Compose file without its service, and with its port published on loopback."""
+    password, published, variables = secrets.token_hex(), folder / "published.yaml", folder / "variables"
+    published.write_text(json.dumps({"services": {"graph": {"ports": ["127.0.0.1::8182"]}}}))
+    variables.write_text(
+        f"COMPOSE_PROJECT_NAME=colike-test-{secrets.token_hex(4)}\n"
+        f"COLIKE_API_KEY=unused\nCOLIKE_GRAPH_PASSWORD={password}\n"
+    )
+    files = [FILES[product], str(published)]
+    with DockerCompose(CONF.parent, files, env_file=str(variables), services=["graph"]) as compose:
+        yield Server(f"ws://127.0.0.1:{compose.get_service_port('graph', 8182)}/gremlin", "colike", password)

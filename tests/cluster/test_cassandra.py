@@ -1,0 +1,50 @@
+"""A short run on one real node."""
+
+import asyncio
+import random
+
+import pytest
+
+from colike import Recommender
+from colike.graph.records import Changes, Event
+from colike.recommender.strategies import STRATEGIES
+from colike.traversals import g
+from tests.support import connected
+
+pytestmark = pytest.mark.janusgraph
+
+
+async def test_replies_are_those_of_the_embedded_engine(servers, tmp_path):
+    chance = random.Random(1)
+    items = [{"id": f"i-{n}", "title": f"Item {n}", "categories": [f"c{n % 5}"]} for n in range(60)]
+    events = [
+        Event(
+            f"u{chance.randrange(80)}", chance.choice(items)["id"], time=1e4 * n, rating=chance.randint(2, 5)
+        )
+        for n in range(1500)
+    ]
+    async with connected(await servers("cassandra")) as cluster, Recommender.open(tmp_path) as embedded:
+        for rec in cluster, embedded:
+            await rec.write(Changes(items=items, events=events))
+            await rec.fit()
+            await rec.fit("item-cf")
+        for strategy in "auto", "item-cf", *(name for name, each in STRATEGIES.items() if not each.train):
+            for user in "u1", "u2":
+                replies = [
+                    await rec.recommend(user, strategy=strategy, seed=1) for rec in (cluster, embedded)
+                ]
+                assert replies[0].items == replies[1].items, strategy
+
+
+async def test_two_replicas_writing_one_pair_leave_one_edge(servers):
+    server = await servers("cassandra")
+
+    async def buy(name):
+        async with connected(server) as rec:
+            for number in range(30):
+                await rec.record(Event("buyer", "bought", "purchase", f"{name}{number}"))
+
+    await asyncio.gather(buy("x"), buy("y"))
+    async with connected(server) as rec:
+        assert await rec.run(g.user("buyer").out_e().values("weight")) == [120]
+        assert await rec.run(g.item("bought").in_e().values("weight")) == [120]

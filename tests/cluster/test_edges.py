@@ -1,0 +1,87 @@
+"""Writers that race and die, one request at a time, in orders that a seed decides."""
+
+import asyncio
+import random
+from contextlib import suppress
+
+import pytest
+
+from colike.errors import Unavailable
+from colike.graph import edges, remote
+from colike.graph.records import Changes, Event, Item, Settings, User
+from colike.traversals import g
+from colike.traversals.schema import ITEM, USER, vertex_id
+
+ENDS = vertex_id(USER, "ann"), vertex_id(ITEM, "a")
+
+
+async def race(pool, seed, death_rate):
+    """Four writers each add a purchase to one pair. Returns the ids of those that were acknowledged."""
+    chance, server, acknowledged = random.Random(seed), asyncio.Lock(), set()
+
+    async def run(walk):
+        while True:
+            async with server:
+                if chance.random() < death_rate:
+                    raise Unavailable
+                if chance.random() < 0.4:
+                    return await pool.run(walk)
+
+    async def write(name):
+        with suppress(Unavailable):
+            await edges.put_pairs(run, {ENDS: [Event("ann", "a", "purchase", name)]}, Settings())
+            acknowledged.add(name)
+
+    await asyncio.gather(*(write(f"{seed}/{writer}") for writer in range(4)))
+    return acknowledged
+
+
+async def test_racing_writers_leave_one_edge_with_the_right_weight(one, pool):
+    await one.put(User("ann"), Item("a"))
+    for seed in range(10):
+        await race(pool, seed, death_rate=0)
+        assert await pool.run(g.V(ENDS[0]).out_e().values("weight")) == [(seed + 1) * 4 * 2.0]
+
+
+async def test_writers_that_die_lose_nothing_acknowledged_and_the_next_tidies_up(one, pool):
+    await one.put(User("ann"), Item("a"))
+    acknowledged, most_edges = set(), 0
+    for seed in range(20):
+        acknowledged |= await race(pool, seed, death_rate=0.08)
+        assert acknowledged <= {event.id for event in await edges.events(pool.run, ENDS[:1])}
+        most_edges = max(most_edges, *await pool.run(g.V(ENDS[0]).out_e().count()))
+    assert acknowledged
+    assert most_edges > 1
+    await race(pool, "last", death_rate=0)
+    assert await pool.run(g.V(ENDS[0]).out_e().count()) == [1]
+
+
+@pytest.mark.parametrize("tries", [1, 2], ids=["sent again", "retried"])
+async def test_a_write_whose_reply_is_lost_at_any_request_counts_once(one, monkeypatch, tries):
+    monkeypatch.setattr(remote, "PAUSES", [0] * (tries - 1))
+    backend = (await one.core()).store.backend
+    send, countdown = backend._send, 0
+
+    async def lossy(walk):
+        nonlocal countdown
+        results, countdown = await send(walk), countdown - 1
+        if countdown == 0:
+            raise Unavailable
+        return results
+
+    monkeypatch.setattr(backend, "_send", lossy)
+    for lost in range(1, 100):
+        changes = Changes(
+            items=[{"id": "a", "categories": [f"c{lost}"]}], events=[Event("ann", "a", "purchase", str(lost))]
+        )
+        countdown = lost
+        try:
+            await one.write(changes)
+        except Unavailable:
+            await one.write(changes)
+        whole, countdown = countdown > 0, 0
+        assert await one.run(g.V(ENDS[0]).out_e().values("weight")) == [2.0 * lost]
+        assert await one.run(g.item("a").categories().values("uid")) == [f"c{lost}"]
+        if whole:
+            break
+    assert lost > 10
