@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import shlex
@@ -5,16 +6,19 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
+import uvloop
+from typer.testing import CliRunner
 
-from colike.cli import demo
+from colike.cli import app, demo
+from colike.cli.shell import Shell
 from colike.errors import InvalidInput
 from colike.graph.records import Changes
-from colike.loader.synthetic import SITES
+from colike.loader.synthetic import SITES, generate
 from tests.support import likes
 
 COLIKE = str(Path(sys.executable).with_name("colike"))
@@ -48,10 +52,20 @@ def test_every_site_has_a_demo():
 
 
 @pytest.mark.parametrize("name", ["beer", "teams", "store"])
-def test_a_demo_shows_its_family_and_suggests_what_works(name, tmp_path):
-    with running(tmp_path, name, "--port", "0") as text:
-        shows_examples_and_working_commands(name, text, tmp_path)
-    assert [each.name for each in tmp_path.iterdir()] == [f"colike-demo-{name}"]
+async def test_a_family_has_examples_and_suggestions_that_work(name, rec, monkeypatch):
+    chosen, loop = demo.DEMOS[name], asyncio.get_running_loop()
+    await demo.load(rec, generate(name))
+    assert await demo.fit(rec, chosen.fits) == []
+    for request in chosen.examples.values():
+        reply = await rec.recommend(n=5, **request)
+        assert (len(reply.items), reply.fallback) == (5, None), request
+
+    # The commands run here, on the server that is up already, which is far quicker.
+    monkeypatch.setattr(Shell, "open", lambda shell: nullcontext(rec))
+    monkeypatch.setattr(uvloop, "run", lambda work: asyncio.run_coroutine_threadsafe(work, loop).result())
+    for command in chosen.commands:
+        result = await asyncio.to_thread(CliRunner().invoke, app, command)
+        assert result.output.startswith(("id ", "g.")), command
 
 
 def test_the_default_demo_keeps_to_itself_and_can_be_run_again(tmp_path):
@@ -63,7 +77,7 @@ def test_the_default_demo_keeps_to_itself_and_can_be_run_again(tmp_path):
         theirs = {"COLIKE_DATA": "precious", "COLIKE_GRAPH": f"ws://{demo.HOST}:{refusing.getsockname()[1]}"}
 
         with running(tmp_path, **theirs) as text:
-            shows_examples_and_working_commands("howto", text, tmp_path)
+            shows_examples_and_working_commands(text, tmp_path)
             url = text.split("Explore it at ")[1].split("/#")[0]
             assert not url.endswith(f":{demo.PORT}")
             call(f"{url}/v1/users/emma/events/sous-vide-chicken", "DELETE")
@@ -74,8 +88,8 @@ def test_the_default_demo_keeps_to_itself_and_can_be_run_again(tmp_path):
     assert [each.name for each in tmp_path.iterdir()] == ["colike-demo"]
 
 
-def shows_examples_and_working_commands(name, text, folder):
-    for caption in demo.DEMOS[name].examples:
+def shows_examples_and_working_commands(text, folder):
+    for caption in demo.DEMOS["howto"].examples:
         header, *rows = text.split(f"\n{caption}\n")[1].split("\n\n")[0].splitlines()
         assert (header.split(), len(rows)) == (["id", "title", "score", "because"], 5)
     commands = [shlex.split(line)[1:] for line in text.splitlines() if line.startswith("  colike ")]
