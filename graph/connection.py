@@ -10,6 +10,7 @@ import itertools
 import ssl
 import uuid
 from dataclasses import dataclass, field
+from io import BytesIO
 from typing import Any
 
 import aiohttp
@@ -17,7 +18,7 @@ from gremlin_python.driver.request import RequestMessage
 from gremlin_python.driver.serializer import GraphBinarySerializersV1
 from gremlin_python.process.traversal import Traversal
 from gremlin_python.statics import long
-from gremlin_python.structure.io.graphbinaryV1 import GraphBinaryWriter
+from gremlin_python.structure.io.graphbinaryV1 import DataType, GraphBinaryReader, GraphBinaryWriter
 
 from colike.errors import ColikeError, InvalidInput, Unavailable
 from colike.traversals import g
@@ -50,8 +51,23 @@ class Encoded:
         return output
 
 
+class _BulkSet:
+    """gremlinpython expands one whatever its size, and a few bytes may stand for billions of values."""
+
+    @staticmethod
+    def objectify(data: BytesIO, reader: GraphBinaryReader, nullable: bool) -> list[Any]:
+        data.read(nullable)
+        values: list[Any] = []
+        for _ in range(int.from_bytes(data.read(4))):
+            value, bulk = reader.read_object(data), int.from_bytes(data.read(8))
+            if len(values) + bulk > MAX_RESULTS:
+                raise _too_much()
+            values += [value] * bulk
+        return values
+
+
 _writer = GraphBinaryWriter({Encoded: Encoded})
-_serializer = GraphBinarySerializersV1(writer=_writer)
+_serializer = GraphBinarySerializersV1(GraphBinaryReader({DataType.bulkset: _BulkSet}), _writer)
 
 
 class GraphError(ColikeError):
@@ -140,9 +156,12 @@ class _Socket:
         try:
             decode = _serializer.deserialize_message
             frame = await asyncio.to_thread(decode, data) if len(data) > LARGE_FRAME else decode(data)
-        except (ValueError, KeyError) as error:
+        except Exception as error:  # one reply that cannot be read must not cost the others their socket
             frame = {
-                "status": {"code": 599, "message": f"{error}. End in ids or values."},
+                "status": {
+                    "code": 599,
+                    "message": f"The result cannot be read. End in ids or values. {error}",
+                },
                 "result": {"data": ()},
             }
         if reply.done():

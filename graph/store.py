@@ -113,7 +113,7 @@ class Store:
         return "".join(await self.run(walk.id_().fold().conjoin(" "), quick=quick)).split()
 
     async def all(self, label: str) -> list[str]:
-        return sorted(await self.ids(g.V().has(NAMESPACE, label)))
+        return sorted(await self.ids(g.V().has(NAMESPACE, label), quick=label == STATE))
 
     async def texts(self, vertices: Iterable[str]) -> dict[str, str]:
         """The `record` of each of the vertices that exists."""
