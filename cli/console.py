@@ -23,6 +23,6 @@ async def console(shell: Shell, script: Script = None) -> None:
     async with shell.open() as rec:
         with progress_bar() as progress:
             status = await run_console(
-                rec.run, read_only=not shell.graph, script=script, json=shell.json, progress=progress
+                rec.run, read_only=not shell.server, script=script, json=shell.json, progress=progress
             )
     raise typer.Exit(status)

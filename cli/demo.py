@@ -3,7 +3,6 @@
 import os
 import shlex
 import socket
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
@@ -105,10 +104,10 @@ async def demo(
     from colike.service import server
 
     site, chosen = generate(name), DEMOS[name]
-    shell = _apart(shell, Path("colike-demo" if name == "howto" else f"colike-demo-{name}"))
-    place = (
-        "--graph URL" if shell.graph else shlex.join(["--data", str(shell.data)])
-    )  # a URL may hold a password
+    if not (shell.data or shell.graph):
+        shell.data = Path("colike-demo" if name == "howto" else f"colike-demo-{name}")
+    # Not the URL itself, which may hold a password.
+    place = "--graph URL" if shell.graph else shlex.join(["--data", str(shell.data)])
     async with shell.open(create=True) as rec:
         await load(rec, site)
         skipped = await fit(rec, ["auto", *chosen.fits])
@@ -139,14 +138,6 @@ async def demo(
             key=os.environ.get("COLIKE_API_KEY"),
             listening=lambda url: shell.show({"url": url, "examples": examples}, lambda _: introduce(url)),
         )
-
-
-def _apart(shell: Shell, folder: Path) -> Shell:
-    """The shell without what came from the environment, which names the user's real data."""
-    inherited = os.environ.get("COLIKE_DATA")
-    data = None if inherited and shell.data == Path(inherited) else shell.data
-    graph = None if shell.graph == os.environ.get("COLIKE_GRAPH") else shell.graph
-    return replace(shell, data=data or folder, graph=graph)
 
 
 async def load(rec: "Recommender", site: Changes) -> None:

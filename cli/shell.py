@@ -39,15 +39,14 @@ class Shell:
 
     data: Annotated[
         Path | None,
-        Option(envvar="COLIKE_DATA", metavar="DIR", help="The data folder. [default: colike-data]"),
+        Option(metavar="DIR", help="The data folder. [default: COLIKE_DATA, or colike-data]"),
     ] = None
     graph: Annotated[
         str | None,
         Option(
-            envvar="COLIKE_GRAPH",
             metavar="URL",
-            help="A Gremlin server to use instead: ws://HOST:PORT/gremlin. Log in with COLIKE_GRAPH_USER and "
-            "COLIKE_GRAPH_PASSWORD; for wss://, COLIKE_GRAPH_CA may name a certificate.",
+            help="A Gremlin server to use instead: ws://HOST:PORT/gremlin. [default: COLIKE_GRAPH] Log in "
+            "with COLIKE_GRAPH_USER and COLIKE_GRAPH_PASSWORD. COLIKE_GRAPH_CA may name a certificate.",
         ),
     ] = None
     config: Annotated[
@@ -56,18 +55,25 @@ class Shell:
     ] = None
     json: Annotated[bool, Option("--json", help="Print JSON, and nothing else.")] = False
 
+    @property
+    def server(self) -> str | None:
+        """The address of the user's own server, if one is meant. Either flag wins over both variables."""
+        return self.graph or (None if self.data else os.environ.get("COLIKE_GRAPH"))
+
     @asynccontextmanager
     async def open(self, *, create: bool = False) -> AsyncIterator["Recommender"]:
         from colike.recommender.api import Recommender
 
         config = self.config or next(Path().glob("colike.toml"), None)
-        folder = self.data or DEFAULT_DATA
-        if self.graph:
+        if self.data and self.graph:
+            raise InvalidInput("Give --data or --graph, not both.")
+        folder = self.data or Path(os.environ.get("COLIKE_DATA") or DEFAULT_DATA)
+        if graph := self.server:
             user, password, ca = (
                 os.environ.get(f"COLIKE_GRAPH_{name}") for name in ("USER", "PASSWORD", "CA")
             )
             async with Recommender.connect(
-                self.graph, config, username=user, password=password, ca_file=ca
+                graph, config, username=user, password=password, ca_file=ca
             ) as rec:
                 yield rec
         elif create or (folder / "colike.sqlite").exists():

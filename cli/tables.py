@@ -1,5 +1,7 @@
 """Results as text for a terminal."""
 
+import shutil
+import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
@@ -15,7 +17,7 @@ from colike.recommender.requests import (
     Stats,
 )
 
-TITLE_WIDTH = 48
+TITLE_WIDTH = 40
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -26,6 +28,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        if sys.stdout.isatty() and len(line) > (room := shutil.get_terminal_size().columns):
+            line = line[: room - 3] + "..."
         typer.secho(line, bold=row is cells[0])
 
 
