@@ -1,0 +1,94 @@
+"""NDCG@20 of `auto` with its defaults, beside `implicit` tuned for each split."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from implicit.als import AlternatingLeastSquares
+from implicit.nearest_neighbours import BM25Recommender, CosineRecommender, TFIDFRecommender
+from scipy.sparse import csr_matrix
+from threadpoolctl import threadpool_limits
+
+from benchmarks.harness import DATA, chosen, header, row, split_files
+from colike import Recommender
+from colike.models import holdout, metrics
+from colike.models.data import Pairs
+
+SPLITS = "movies", "beer", "retail", "citeulike", "gowalla"
+N = 20
+TUNING_USERS = 3000
+
+
+def peers() -> Iterator[tuple[str, Callable[[], Any]]]:
+    for factors, alpha, penalty in itertools.product((32, 128), (3, 20), (10, 100)):
+        als = partial(AlternatingLeastSquares, factors, penalty, alpha, iterations=12, random_state=0)
+        yield f"ALS {factors}, alpha {alpha}, λ {penalty}", als
+    for kind, k in itertools.product((CosineRecommender, TFIDFRecommender, BM25Recommender), (20, 100, 500)):
+        yield f"{kind.__name__.removesuffix('Recommender')} kNN {k}", partial(kind, K=k)
+
+
+def peer_ndcg(make: Callable[[], Any], train: Pairs, liked: dict[int, set[int]]) -> float:
+    likes = csr_matrix((np.ones(len(train.user), np.float32), (train.user, train.item)), train.shape)
+    model = make()
+    model.fit(likes, show_progress=False)
+    users = np.array([*liked])
+    # More than N, since its kNN may return the user's own items, scored 0.
+    found, scores = model.recommend(users, likes[users], N=5 * N)
+    popular = np.argsort(-np.bincount(train.item), kind="stable")[:N]  # as colike does for an unknown user
+    lists = (
+        items[(items >= 0) & (its != 0) & ~np.isin(items, likes[user].indices)]
+        if likes[user].nnz
+        else popular
+        for user, items, its in zip(users, found, scores, strict=True)
+    )
+    return float(
+        np.mean([metrics.accuracy(each, liked[u], N).ndcg for u, each in zip(users, lists, strict=True)])
+    )
+
+
+def tuned_peer(name: str) -> tuple[float, str]:
+    """The best on a hold-out of the training file, fitted again on all of it and scored on the test file."""
+    train, test = (
+        pd.read_csv(DATA / "splits" / name / f"{part}.csv.gz", dtype={"item": str})
+        for part in ("train", "test")
+    )
+    train = train.drop_duplicates(["user", "item"])
+    user, item = (pd.concat([train, test])[key].factorize()[0].astype(np.int32) for key in ("user", "item"))
+    size, times = len(train), train.get("time", pd.Series(np.nan, train.index)).to_numpy(float)
+    ones, shape = np.ones(size, np.float32), (user.max() + 1, item.max() + 1)
+    pairs = Pairs(shape, user[:size], item[:size], np.zeros(size, np.int8), ones, times, ones * np.nan, times)
+    past, held = holdout.split(pairs)
+    validation = dict(itertools.islice(by_user(held.user, held.item).items(), TUNING_USERS))
+    label, make = max(peers(), key=lambda peer: peer_ndcg(peer[1], past, validation))
+    return peer_ndcg(make, pairs, by_user(user[size:], item[size:])), label
+
+
+def by_user(user: Any, item: Any) -> dict[int, set[int]]:
+    return dict(pd.Series(item).groupby(user).agg(set).sample(frac=1, random_state=0))
+
+
+async def colike(name: str) -> list[str]:
+    with TemporaryDirectory() as folder:
+        async with Recommender.open(folder) as rec:
+            start = time.perf_counter()
+            await rec.load(*split_files(name))
+            seconds = time.perf_counter() - start
+            (auto,) = (await rec.evaluate(DATA / "splits" / name / "test.csv.gz", ["auto"], n=N)).strategies
+    ndcg = f"{auto.ndcg.value:.4f} ±{auto.ndcg.high - auto.ndcg.value:.4f}"
+    return [ndcg, f"{auto.recall.value:.4f}", f"{seconds:.0f} s"]
+
+
+if __name__ == "__main__":
+    names = chosen(__doc__, SPLITS)
+    header("split", "`auto` NDCG@20", "Recall@20", "load and fit", "`implicit` NDCG@20", "its best model")
+    for name in names:
+        ours = asyncio.run(colike(name))
+        with threadpool_limits(1, "blas"):
+            theirs, model = tuned_peer(name)
+        row(name, *ours, f"{theirs:.4f}", model)

@@ -1,0 +1,113 @@
+"""Every command and strategy, through Python, HTTP and the command line."""
+
+import asyncio
+import random
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import aiohttp
+import duckdb
+import uvloop
+
+from benchmarks.harness import DATA, chosen, header, megabytes, row, run, serving, split_files
+from colike import ColikeError, Recommender, User
+from colike.recommender.strategies import STRATEGIES
+
+REQUESTS, PATIENCE = 200, 3.0  # for each strategy: this many, or as many as fit in these seconds
+FILES = {
+    "beer-uk": [*(DATA / "files" / "beer-uk").glob("*.csv")],
+    "beer-reviews": [DATA / "files" / "beer-reviews" / "beer_reviews.csv"],
+    "gowalla": split_files("gowalla"),
+    "grocery": [*(DATA / "files" / "grocery").glob("*.csv.gz")],
+}
+SYNTHETIC = {"synthetic-1m": 1_000_000, "synthetic-10m": 10_000_000}
+ON_REQUEST = {
+    "beer-uk": ["item-cf", "als", "neural"],
+    "beer-reviews": ["item-cf", "aspects"],
+    "gowalla": ["als"],
+}
+
+
+def synthetic(path: Path, events: int) -> Path:
+    """Dated likes: 40 a user, 100 an item, in 100 clusters of taste, each with a long tail."""
+    users, tail = events // 40, events // 10_000
+    duckdb.sql(f"""
+        SELECT hash(range) % {users} AS user,
+               user % 100 + 100 * floor(pow(hash(range + {events}) / 2^64, 2) * {tail})::INT AS item,
+               1600000000 + hash(range + {2 * events}) % 100000000 AS time
+        FROM range({events})
+    """).write_csv(str(path))
+    return path
+
+
+async def milliseconds(ask: Callable[[str], Awaitable[object]], users: list[str]) -> str:
+    await ask(users[0])
+    deadline, seconds = time.perf_counter() + PATIENCE, []
+    for user in users[1:]:
+        start = time.perf_counter()
+        await ask(user)
+        seconds.append(time.perf_counter() - start)
+        if start > deadline:
+            break
+    return f"{1000 * median(seconds):.1f} ms"
+
+
+async def in_python(name: str, files: list[Path], folder: Path) -> tuple[list[str], dict[str, str]]:
+    async with Recommender.open(folder) as rec:
+        start = time.perf_counter()
+        rows = sum(report.rows for report in (await rec.load(*files, fit=False)).reports)
+        row(f"load {rows:,} rows, in Python", f"{rows / (time.perf_counter() - start):,.0f} a second", "")
+    for strategy in "auto", *ON_REQUEST.get(name, ()):
+        command(folder, "fit", "--strategy", strategy)
+    start = time.perf_counter()
+    async with Recommender.open(folder) as rec:
+        row("restart, in Python", f"{time.perf_counter() - start:.1f} s", "")
+        users = [user.id for user in await rec.browse(User, n=1000)]
+        users, times = random.Random(0).sample(users, min(REQUESTS, len(users))), {}
+        for strategy in STRATEGIES:
+            try:
+                times[strategy] = await milliseconds(
+                    lambda user, s=strategy: rec.recommend(user, strategy=s), users
+                )
+            except ColikeError:  # not fitted: this data lacks what it needs
+                continue
+    return users, times
+
+
+async def over_http(url: str, strategy: str, users: list[str]) -> str:
+    async with aiohttp.ClientSession(url, raise_for_status=True) as http:
+
+        async def ask(user: str) -> bytes:
+            return await (await http.get(f"/v1/users/{user}/recommendations?strategy={strategy}")).read()
+
+        return await milliseconds(ask, users)
+
+
+def command(folder: Path, *arguments: object) -> None:
+    seconds, peak = run(folder, *arguments)
+    words = " ".join(each.name if isinstance(each, Path) else str(each) for each in arguments)
+    row(f"`colike {words}`", f"{seconds:.2f} s", f"{peak['python']} + {peak['java']}" if seconds > 1 else "")
+
+
+def measure(name: str, scratch: Path) -> None:
+    files, folder = FILES.get(name) or [synthetic(scratch / "likes.csv", SYNTHETIC[name])], scratch / "data"
+    header(name, "time", "peak MB, Python + JVM")
+    command(folder, "load", "--dry-run", *files)
+    users, times = uvloop.run(in_python(name, files, folder))
+    with serving(folder) as (url, service):
+        row("serving", "", "{python} + {java}".format(**megabytes(service)))
+        for arguments in ["--help"], ["stats"], ["export", scratch / "out.csv"], ["dump", scratch / "dump"]:
+            command(folder, *arguments)
+        header(name, "Python", "HTTP", "command line")
+        for strategy, in_process in times.items():
+            seconds, _ = run(folder, "recommend", users[0], "--strategy", strategy)
+            row(f"`{strategy}`", in_process, asyncio.run(over_http(url, strategy, users)), f"{seconds:.2f} s")
+
+
+if __name__ == "__main__":
+    for name in chosen(__doc__, [*FILES, *SYNTHETIC]):
+        with TemporaryDirectory() as scratch:
+            measure(name, Path(scratch))
