@@ -118,7 +118,7 @@ class Recommender:
     ) -> list[Recommendation]:
         """From an item to a random one of the ten most like it by `aspects`, and so on, never going back."""
         chance, path = random.Random(seed), list[Recommendation]()
-        request = _request({"strategy": "aspects"} | options, items=[item])
+        request = _request(options, items=[item], strategy=options.get("strategy") or "aspects")
         for _ in range(checked(steps, Annotated[int, msgspec.Meta(ge=1, le=100)], "steps")):
             if not (choices := (await self.answer(request, strict=True)).items):
                 break
@@ -133,7 +133,7 @@ class Recommender:
         return await (await self.core()).gremlin(self.config, _request(options, user=user))
 
     async def run(self, traversal: "Walk") -> list[Any]:
-        """The results of your own traversal, from `colike.g`. On the embedded engine it cannot write."""
+        """The results of your own traversal, from `colike.g`. The embedded engine refuses writes."""
         return await (await self.core()).run(traversal.bytecode)
 
     # Writing

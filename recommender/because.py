@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from gremlin_python.process.traversal import P
 
+from colike.graph.pairs import words
 from colike.models.data import MAX_REASONS, Ints
 from colike.recommender.ask import Ask
 from colike.traversals import Walk, __
@@ -40,6 +41,19 @@ async def shared_traits(ask: Ask, items: Ints) -> list[Cause]:
         shared = {seed: len(its.intersection(labels)) for seed, its in seeds.items() if seed != item}
         causes.append((_most(shared), _most({label: counts[label] for label in labels})))
     return causes
+
+
+async def shared_style_words(ask: Ask, items: Ints) -> list[Cause]:
+    """The seeds, liked or not, whose categories' names share most words with each item's."""
+    catalog = ask.core.catalog
+
+    def named(item: int) -> set[str]:
+        return set(words(" ".join(catalog.items[item].categories)))
+
+    seeds = {seed: named(seed) for seed in ask.seeds.item[:EXPLAINED_SEEDS].tolist()}
+    return [
+        (_most({seed: len(its & named(item)) for seed, its in seeds.items()}), []) for item in items.tolist()
+    ]
 
 
 def linked(label: str) -> Because:

@@ -130,6 +130,7 @@ class Core:
             if name == "auto":
                 self._events_since_fit -= events
             if shape := fittable[name].shape:
+                progress("Switching to the model (and compiling, the first time)", 1)
                 await self.models.get(name, shape, latest=True)
             return result
 

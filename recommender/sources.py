@@ -44,6 +44,8 @@ def walking(
     ranking: Callable[[Ask], Awaitable[Walk]],
     because: Because | None,
     train: Train | None = None,
+    *,
+    bounded: bool = False,
 ) -> Strategy:
     """A strategy that the server evaluates. Its traversal ends in `ranked`."""
 
@@ -52,7 +54,7 @@ def walking(
         if not ask.whole:
             best.limit(ask.request.offset + ask.request.n)
         pairs = best.flat_map(__.union(__.select(Column.keys).id_(), __.select(Column.values)))
-        words = "".join(await ask.core.store.run(pairs.fold().conjoin(" "))).split()
+        words = "".join(await ask.core.store.run(pairs.fold().conjoin(" "), quick=bounded)).split()
         items, values = ask.core.catalog.numbers(words[::2]), np.array(words[1::2], float)
         return plain(ask, name, items[items >= 0], values[items >= 0], because)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from colike.recommender import reviews, sources, training
 from colike.recommender.ask import Ask, Found
-from colike.recommender.because import linked, shared_people, shared_traits
+from colike.recommender.because import linked, shared_people, shared_style_words, shared_traits
 from colike.recommender.sources import Strategy, comparing, counting, from_seeds, learned, ranked, walking
 from colike.traversals import Walk, __, walks
 from colike.traversals.schema import RATED_ALIKE, TASTES_LIKE
@@ -33,7 +33,7 @@ async def _before_a_fit(ask: Ask) -> Found:
     async def sample(ask: Ask) -> Walk:
         return ranked(ask, walks.nearby(ask.walk(), ask.stated.labels))
 
-    return await walking("", sample, shared_people).find(ask, "walk")
+    return await walking("", sample, shared_people, bounded=True).find(ask, "walk")
 
 
 async def features(ask: Ask) -> Walk:
@@ -73,7 +73,7 @@ STRATEGIES: dict[str, Strategy] = {
     "features": walking("What has the features of what I like?", features, shared_traits),
     "profile": comparing("What points the same way as my taste?", "colike.models.content:Profile"),
     "nearest": comparing("What has the closest numbers?", "colike.models.content:Nearest"),
-    "cool-start": walking("Where do one or two reviews lead?", reviews.cool_start, shared_traits),
+    "cool-start": walking("Where do one or two reviews lead?", reviews.cool_start, shared_style_words),
     "aspects": walking(
         "What else tastes like this?", reviews.tasting_alike, linked(TASTES_LIKE), reviews.fit_aspects
     ),
