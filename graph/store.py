@@ -113,7 +113,8 @@ class Store:
         return "".join(await self.run(walk.id_().fold().conjoin(" "), quick=quick)).split()
 
     async def all(self, label: str) -> list[str]:
-        return sorted(await self.ids(g.V().has(NAMESPACE, label), quick=label == STATE))
+        # Quick where requests wait for it: they read the items and the models again when those change.
+        return sorted(await self.ids(g.V().has(NAMESPACE, label), quick=label != USER))
 
     async def texts(self, vertices: Iterable[str]) -> dict[str, str]:
         """The `record` of each of the vertices that exists."""
