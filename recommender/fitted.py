@@ -104,25 +104,29 @@ class Served:
             self._to_model = self._to_catalog.argsort().astype(np.int32)
 
     async def _refresh(self) -> None:
-        catalog = self._catalog
         async with self._refreshing:
             stale = sorted(self._stale)[-MAX_FRESH:] if hasattr(self._fitted, "with_fresh") else []
             self._stale = set()
-            row = __.union(__.id_(), __.like_count(), _SAMPLE_OF_CO_LIKES.clone().id_()).fold().conjoin(" ")
             try:
-                rows = await self._store.each(catalog.vertices(stale), __.map(row), quick=True)
-            except BaseException:
+                await self._learn(stale)
+            except BaseException:  # as when the caller hangs up
                 self._stale.update(stale)
                 raise
-            for vertex, likes, *co_liked in map(str.split, rows):
-                (item,), others = catalog.numbers([vertex]), catalog.numbers(co_liked)
-                others, people = np.unique(self._to_model[others[others >= 0]], return_counts=True)
-                self.fresh[int(self._to_model[item])] = Fresh(
-                    catalog.item_traits(item), others, people.astype(np.float32), min(int(likes), 50)
-                )
-            if rows:
-                self.fresh = dict([*self.fresh.items()][-MAX_FRESH:])
-                self._model = await asyncio.to_thread(self._fitted.with_fresh, self.fresh)
+
+    async def _learn(self, items: list[int]) -> None:
+        catalog = self._catalog
+        row = __.union(__.id_(), __.like_count(), _SAMPLE_OF_CO_LIKES.clone().id_()).fold().conjoin(" ")
+        rows = await self._store.each(catalog.vertices(items), __.map(row), quick=True)
+        fresh = dict(self.fresh)
+        for vertex, likes, *co_liked in map(str.split, rows):
+            (item,), others = catalog.numbers([vertex]), catalog.numbers(co_liked)
+            others, people = np.unique(self._to_model[others[others >= 0]], return_counts=True)
+            fresh[int(self._to_model[item])] = Fresh(
+                catalog.item_traits(item), others, people.astype(np.float32), min(int(likes), 50)
+            )
+        if rows:
+            fresh = dict([*fresh.items()][-MAX_FRESH:])
+            self._model, self.fresh = await asyncio.to_thread(self._fitted.with_fresh, fresh), fresh
 
 
 class Models:
