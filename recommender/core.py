@@ -253,8 +253,8 @@ class Core:
         likes, views, dislikes = [await self.views.pairs(label) for label in PAIR_LABELS]
         names = (name for number in catalog.index.values() for name in catalog.items[number].categories)
         categories = Counter(self.store.settings.aliases.get(name, name) for name in names)
-        ranks = sorted({round(rank) for rank in np.geomspace(1, len(catalog.index) or 1, 60)})
-        by_rank = np.sort(likes)[::-1]
+        by_rank = np.sort(likes)[::-1][: len(catalog.index)]  # items may come and go while this is read
+        ranks = sorted({round(rank) for rank in np.geomspace(1, len(by_rank) or 1, 60)})
         return Stats(
             users=(await self.store.run(g.users().count()))[0],
             items=len(catalog.index),
@@ -264,7 +264,7 @@ class Core:
             views=int(views.sum()),
             mean_likes=float(likes.sum() / max(len(catalog.index), 1)),
             categories=dict(sorted(categories.items(), key=lambda entry: (-entry[1], entry[0]))),
-            long_tail=[(rank, int(by_rank[rank - 1])) for rank in ranks if catalog.index],
+            long_tail=[(rank, int(by_rank[rank - 1])) for rank in ranks if rank <= len(by_rank)],
             like_threshold=threshold(self.store.settings),
             models=await self.models.fits(),
             strategies={name: strategy.question for name, strategy in STRATEGIES.items()},
