@@ -238,7 +238,12 @@ class Pool:
         if self._opening is None or self._opening.done():
             self._opening = asyncio.create_task(self._open())
             self._opening.add_done_callback(lambda task: task.cancelled() or task.exception())
-        return quietest or await asyncio.shield(self._opening)
+        if quietest:
+            return quietest
+        (opening,), _ = await asyncio.wait([self._opening])
+        if opening.cancelled():  # by `close`, which must not pass for the caller's own cancellation
+            raise Unavailable(f"The connection to {self.server.url} was closed.")
+        return opening.result()
 
     async def _open(self) -> _Socket:
         server = self.server
