@@ -1,5 +1,6 @@
 """The routes as an aiohttp application: checking, errors, limits and metrics, each written once."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
@@ -7,7 +8,7 @@ from http import HTTPStatus
 from typing import Any
 
 import msgspec
-from aiohttp import web
+from aiohttp import StreamReader, web
 from prometheus_client import (
     CONTENT_TYPE_LATEST,
     CollectorRegistry,
@@ -30,7 +31,8 @@ from colike.service.routes import ROUTES, Call, Route
 log = logging.getLogger(__name__)
 
 MAX_BODY = 8 << 20
-MAX_IN_FLIGHT = 1024
+BODY_TIMEOUT = 60.0
+MAX_IN_FLIGHT = 1024  # of one route, so that writes that must wait cannot crowd out reads
 STATUSES = {InvalidInput: 400, NotFound: 404, NotFitted: 409, Unavailable: 503, WrongPassword: 503}
 SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 10)
 
@@ -84,7 +86,6 @@ async def _as_json(request: web.Request, handler: Handler) -> web.StreamResponse
 class _Service:
     def __init__(self, rec: Recommender, guard: Guard) -> None:
         self._rec, self._guard = rec, guard
-        self._in_flight = 0
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self._seconds = Histogram(
@@ -93,9 +94,7 @@ class _Service:
         self._errors = Counter(
             "colike_errors", "Replies of 400 and over", ["route", "status"], registry=registry
         )
-        Gauge("colike_requests_in_flight", "Requests being served", registry=registry).set_function(
-            lambda: self._in_flight
-        )
+        self._in_flight = Gauge("colike_requests_in_flight", "Being served", ["route"], registry=registry)
 
     async def metrics(self, call: Call) -> web.Response:
         return web.Response(
@@ -105,26 +104,31 @@ class _Service:
     def handler(self, route: Route) -> Handler:
         name = f"{route.method} {route.path}"
         observe = self._seconds.labels(name).observe
+        in_flight = 0
+        self._in_flight.labels(name).set_function(lambda: in_flight)
 
         async def handle(request: web.Request) -> web.Response:
+            nonlocal in_flight
             start = time.perf_counter()
-            self._in_flight += 1
+            in_flight += 1
             try:
+                if in_flight > MAX_IN_FLIGHT:
+                    raise Refused(503, f"Over {MAX_IN_FLIGHT} such requests are waiting. Try again.")
                 return await self._reply(route, request)
             except Exception as error:
                 status, message = _explain(error, name)
                 self._errors.labels(name, status).inc()
                 return _failure(status, message)
             finally:
-                self._in_flight -= 1
+                in_flight -= 1
                 observe(time.perf_counter() - start)
 
         return handle
 
     async def _reply(self, route: Route, request: web.Request) -> web.Response:
         trusted = self._guard.admit(request, route.access)
-        if self._in_flight > MAX_IN_FLIGHT and route.path != "/healthz":
-            raise Refused(503, f"Over {MAX_IN_FLIGHT} requests are waiting. Try again.")
+        if route.method != "GET" and request.query_string:  # which would else be ignored in silence
+            raise InvalidInput(f"A {route.method} takes no parameters in its URL. See /openapi.json.")
         path = dict(request.match_info)
         if any(len(value) > MAX_ID_LENGTH for value in path.values()):
             raise InvalidInput(f"An id has at most {MAX_ID_LENGTH} characters.")
@@ -143,22 +147,36 @@ def _query(request: web.Request, shape: Any) -> Any:
         key: query.getall(key) if key in LISTS or len(query.getall(key)) > 1 else query[key] for key in query
     }
     try:
-        return msgspec.convert(fields, shape, strict=False)
+        given = msgspec.convert(fields, shape, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise InvalidInput(f"Invalid query: {error}.") from None
+    for key in fields:
+        if getattr(given, key) is None:  # msgspec reads the text "null" so
+            raise InvalidInput(f"Invalid query: `{key}` cannot be null. Leave it out.")
+    return given
 
 
 async def _body(request: web.Request, shape: Any) -> Any:
     # Counted here, since a host application has a limit of its own.
-    body = bytearray()
-    async for chunk in request.content.iter_any():
-        body += chunk
-        if max(len(body), request.content_length or 0) > MAX_BODY:
-            raise Refused(413, f"A body has at most {MAX_BODY >> 20} MiB. Send smaller batches.")
+    content, body = request.content, bytearray()
+    size = request.content_length or 0
+    while size <= MAX_BODY and not content.at_eof():
+        body += content.read_nowait() or await _more(content)
+        size = len(body)
+    if size > MAX_BODY:
+        raise Refused(413, f"A body has at most {MAX_BODY >> 20} MiB. Send smaller batches.")
     try:
         return msgspec.json.decode(body, type=shape)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise InvalidInput(f"Invalid body: {error}.") from None
+
+
+async def _more(content: StreamReader) -> bytes:
+    try:
+        async with asyncio.timeout(BODY_TIMEOUT):
+            return await content.readany()
+    except TimeoutError:
+        raise Refused(408, f"Nothing more of the body came for {BODY_TIMEOUT:g} s.") from None
 
 
 def _explain(error: Exception, route: str) -> tuple[int, str]:

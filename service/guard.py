@@ -1,6 +1,7 @@
 """Who may call."""
 
 import ipaddress
+import re
 import secrets
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -25,6 +26,8 @@ class Guard:
     open: bool = False  # for an application that lets in only whom it trusts
 
     def __post_init__(self) -> None:
+        if not all(re.fullmatch("[!-~]*", key or "") for key in (self.key, self.read_key)):
+            raise InvalidInput("A key is printable ASCII, with no space or line break.")
         if self.read_key and self.key in (None, "", self.read_key):
             raise InvalidInput("A read-only key needs a different, full key too. Set COLIKE_API_KEY.")
 
@@ -33,10 +36,9 @@ class Guard:
         if access == "anyone" or self.open:
             return self.open
         if not self.key:
-            origin = request.headers.get("Origin")
             # Host is checked because a page can have its own name resolve to this machine.
             local = is_loopback(request.remote or "") and _names_loopback(request.host)
-            if not local or (origin is not None and origin != f"{request.scheme}://{request.host}"):
+            if not local or _from_another_site(request):
                 raise Refused(
                     403, "Without a key, only this machine may call, and no other site. Set COLIKE_API_KEY."
                 )
@@ -60,6 +62,14 @@ def is_loopback(host: str) -> bool:
         return False
 
 
+def _from_another_site(request: web.Request) -> bool:
+    if (origin := request.headers.get("Origin")) is not None:
+        return origin != f"{request.scheme}://{request.host}"
+    # A script tag sends no Origin, yet its page learns from the status whether a user exists.
+    return request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
+
+
+@lru_cache(maxsize=64)
 def _names_loopback(header: str) -> bool:
     host, _, port = header.rpartition(":")
     return is_loopback((host if port.isdigit() else header).strip("[]"))

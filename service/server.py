@@ -56,6 +56,7 @@ async def serve(
         access_log_format='%a "%r" %s %b %Tf',
         shutdown_timeout=SHUTDOWN_TIMEOUT,
         max_line_size=MAX_URL,
+        handler_cancellation=True,  # so that traversals nobody waits for leave the queue
     )
     await runner.setup()
     stop, refitting = asyncio.Event(), asyncio.create_task(keep_fitted(rec))
