@@ -8,8 +8,10 @@ A change to the file is described by a delta, for engine.groovy: a JSON list of 
     ["drop", id]                                  remove the vertex, with its edges
 """
 
+import logging
 import sqlite3
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -21,7 +23,9 @@ from colike.errors import InvalidInput
 from colike.graph.backend import FORMAT, Write
 from colike.graph.pairs import fold, merge
 from colike.graph.records import Event
-from colike.traversals.schema import ITEM, PAIR_LABELS, USER, vertex_id
+from colike.traversals.schema import ITEM, PAIR_LABELS, USER, label_of, vertex_id
+
+log = logging.getLogger(__name__)
 
 DELTA_SIZE = 1_000_000
 TABLES = "vertices", "links", "pairs"
@@ -52,6 +56,8 @@ Delta = list[bytes]
 
 class Disk:
     def __init__(self, path: Path) -> None:
+        with suppress(FileExistsError):
+            path.touch(0o600, exist_ok=False)  # the folder may be one that others can read
         self._db = db = sqlite3.connect(path, check_same_thread=False)
         (found,) = db.execute("PRAGMA user_version").fetchone()
         if found > FORMAT:
@@ -62,6 +68,8 @@ class Disk:
         db.executescript(SETTINGS)
         if not found:
             db.executescript(SCHEMA)
+        db.execute("CREATE TABLE IF NOT EXISTS chores (name TEXT PRIMARY KEY)")
+        self.scrub()  # the last owner may have died right after a delete
 
     def close(self) -> None:
         self._db.close()
@@ -109,7 +117,22 @@ class Disk:
 
     def scrub(self) -> None:
         """Empty the write-ahead log, in which deleted rows would live on."""
-        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        try:
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        except sqlite3.OperationalError as error:  # as on a full disk; what was committed stands
+            log.warning("Deleted data stays on disk until the next delete or start: %s.", error)
+
+    def compact(self) -> None:
+        """Write the file anew if a user or item has been deleted.
+
+        SQLite zeroes a deleted row, but not the copies that it left behind when it moved between pages.
+        """
+        try:
+            if self._db.execute("SELECT 1 FROM chores WHERE name = 'compact'").fetchone():
+                self._db.executescript("VACUUM; DELETE FROM chores WHERE name = 'compact'")
+                self.scrub()
+        except sqlite3.Error as error:
+            log.warning("The data file was not compacted, and may hold scraps of deleted data: %s.", error)
 
     def _put_nodes(self, write: Write, delta: Delta) -> None:
         vertices: list[tuple[Any, ...]] = []
@@ -168,6 +191,8 @@ class Disk:
             self._db.execute("DELETE FROM vertices WHERE id = ?", (vertex,))
             self._db.execute("DELETE FROM links WHERE source = :id OR target = :id", {"id": vertex})
             delta.append(encode(("drop", vertex)))
+        if not {USER, ITEM}.isdisjoint(map(label_of, write.drop)):
+            self._db.execute("INSERT OR IGNORE INTO chores VALUES ('compact')")
         for user, item in write.forget:  # after the drops, which leave less to find
             delta.append(encode(("unlink", vertex_id(USER, user), PAIR_LABELS, [vertex_id(ITEM, item)])))
 

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 READ_TIMEOUT = 10.0  # and so the longest that a read can keep a write waiting
 WRITE_TIMEOUT = 600.0
+COMPACT_EVERY = 86_400.0
 VERTEX_BYTES, EDGE_BYTES = 2000, 750  # of heap, with room for the collector
 SET_UP = "names.each { graph.createIndex(it, org.apache.tinkerpop.gremlin.structure.Vertex) }; null"
 
@@ -34,32 +35,35 @@ class Embedded:
 
     request_size = 4_000_000
     revision: str | None = None
-    _keeper: asyncio.Task[None]
 
     def __init__(self, folder: Path, disk: Disk) -> None:
         self._folder, self._disk = folder, disk
         self._disk_thread = ThreadPoolExecutor(1)
         self._writing = asyncio.Lock()  # between a write and a rebuild
         self._pool: Pool | None = None  # None while the graph is not the file's equal
+        self._upkeep: list[asyncio.Task[None]] = []
+        self._closed = False
         self.gate = Gate()
 
     @classmethod
     async def open(cls, folder: Path, progress: Progress = silent) -> Self:
         try:
             self = cls(folder, await asyncio.to_thread(Disk, folder / "colike.sqlite"))
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             raise Unavailable(f"Cannot open the data in {folder}: {error}.") from error
         try:
             await self._start(progress)
         except BaseException:
             self._disk.close()
             raise
-        self._keeper = asyncio.create_task(self._keep_running())
+        self._upkeep = [*map(asyncio.create_task, (self._keep_running(), self._keep_compact()))]
         return self
 
     @property
     def pool(self) -> Pool:
         if self._pool is None:
+            if self._closed:
+                raise Unavailable("The engine has been closed.")
             raise Unavailable("The engine is restarting. Try again in a few seconds.")
         return self._pool
 
@@ -103,10 +107,13 @@ class Embedded:
                 await self._on_disk(self._disk.scrub)
 
     async def close(self) -> None:
-        self._keeper.cancel()
-        await asyncio.wait([self._keeper])
+        self._closed = True
+        for task in self._upkeep:
+            task.cancel()
+        await asyncio.wait(self._upkeep)
         async with self._writing:
             await self._stop()
+            await self._on_disk(self._disk.compact)
             await self._on_disk(self._disk.close)
         self._disk_thread.shutdown()
 
@@ -116,7 +123,7 @@ class Embedded:
             try:
                 if pool is self._pool:
                     await _send(pool, delta)
-            except ColikeError as error:
+            except Exception as error:
                 if pool is self._pool:
                     log.error("The engine failed during a write: %s", error)
                     await self._stop()  # TinkerGraph cannot roll back, so it starts again from the file
@@ -128,7 +135,10 @@ class Embedded:
             raise Unavailable(f"Cannot use the data in {self._folder}: {error}.") from error
 
     async def _start(self, progress: Progress) -> None:
-        self._jvm = await Jvm.start(self._folder / "engine.log", progress)
+        try:
+            self._jvm = await Jvm.start(self._folder / "engine.log", progress)
+        except OSError as error:
+            raise Unavailable(f"The engine cannot start: {error}.") from error
         pool = Pool(self._jvm.server)
         try:
             await pool.evaluate(SET_UP, names=list(INDEXED))
@@ -138,10 +148,12 @@ class Embedded:
                 while delta:  # the next is read while this one is applied
                     _, delta = await asyncio.gather(_send(pool, delta), self._on_disk(next, deltas, None))
                 self._pool = pool
-        except BaseException:
-            await pool.close()
-            await self._jvm.stop()
-            raise
+        except ColikeError as error:
+            raise Unavailable(f"The graph could not be built. {error} {self._jvm.obituary()}") from error
+        finally:
+            if self._pool is not pool:
+                await self._jvm.stop()
+                await pool.close()
 
     async def _stop(self) -> None:
         pool, self._pool = self._pool, None
@@ -149,14 +161,20 @@ class Embedded:
         if pool:
             await pool.close()
 
+    async def _keep_compact(self) -> None:
+        while True:
+            await asyncio.sleep(COMPACT_EVERY)
+            async with self._writing:
+                await self._on_disk(self._disk.compact)
+
     async def _keep_running(self) -> None:
         while True:
             await self._jvm.process.wait()
-            log.error("The engine stopped, and is being restarted.")
+            log.error("%s It is being restarted.", self._jvm.obituary())
             await self._stop()
             try:
                 await self._start(silent)
-            except (ColikeError, OSError):
+            except Exception:
                 log.exception("The engine did not restart.")
                 await asyncio.sleep(5)
 

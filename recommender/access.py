@@ -6,7 +6,8 @@ import json
 import os
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -58,110 +59,109 @@ class Folder:
         self._own: Core | None = None
         self._idle: list[Streams] = []
         self._guests: set[asyncio.Task[Any]] = set()
-        self._opening = asyncio.Lock()
+        self._opening: asyncio.Task[None] | None = None
+        self._closed = False
 
     async def core(self) -> "Core":
-        if self._own is None and not self._idle:
-            await self._own_or_attach()
+        while self._own is None and not self._idle:
+            if self._closed:
+                raise Unavailable(f"{self._path} has been closed. Open it again.")
+            # A task, since taking over lasts seconds, and must not begin again whenever a caller hangs up.
+            if self._opening is None or self._opening.done():
+                self._opening = asyncio.create_task(self._own_or_attach())
+            (opening,), _ = await asyncio.wait([self._opening])
+            if not opening.cancelled():
+                opening.result()
         return self._own or cast("Core", _Attached(self))
 
     async def close(self) -> None:
-        for _, writer in self._idle:
-            writer.close()
-        if self._own:
+        self._closed = True
+        if self._opening and self._opening.cancel():
+            await asyncio.wait([self._opening])
+        while self._idle:
+            self._idle.pop()[1].close()
+        if own := self._own:
+            self._own = None
             self._listener.close()
             for guest in self._guests:
                 guest.cancel()  # it asks again, of whoever owns the folder next
-            await self._own.close()
-            self._address.unlink(missing_ok=True)
-            self._lock.release()
+            try:
+                await own.close()
+            finally:
+                self._address.unlink(missing_ok=True)
+                self._lock.release()
 
     async def _own_or_attach(self) -> None:
         deadline = asyncio.get_running_loop().time() + OWNER_TIMEOUT
-        async with self._opening:
-            while self._own is None and not self._idle:
-                try:
-                    self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
-                    self._lock.acquire(blocking=False)
-                except Timeout:
-                    if not await self._attach():
-                        await asyncio.sleep(0.05)  # the owner is starting, or stopping
-                    if asyncio.get_running_loop().time() > deadline:
-                        raise Unavailable(f"The process that holds {self._path} does not answer.") from None
-                except OSError as error:
-                    raise Unavailable(f"Cannot use {self._path} as the data folder: {error}.") from error
-                else:
-                    await self._take_over()
+        while asyncio.get_running_loop().time() < deadline:
+            try:
+                self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._lock.acquire(blocking=False)
+                return await self._take_over()
+            except Timeout:
+                if await self._attach():
+                    return None
+                await asyncio.sleep(0.05)  # the owner is starting, or stopping
+            except OSError as error:
+                raise Unavailable(f"Cannot use {self._path} as the data folder: {error}.") from error
+        raise Unavailable(f"The process that holds {self._path} does not answer.")
 
     async def _take_over(self) -> None:
         from colike.engine.embedded import Embedded
         from colike.recommender.core import Core
 
-        try:
-            self._own = await Core.open(await Embedded.open(self._path, self._progress))
-        except BaseException:
-            self._lock.release()
-            raise
-        self._tokens = [secrets.token_hex(TOKEN_SIZE // 2) for _ in range(2)]
-        self._listener = await asyncio.start_server(self._host, "127.0.0.1", 0)
-        with open(self._address, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            json.dump([self._listener.sockets[0].getsockname()[1], *self._tokens], file)
+        async with AsyncExitStack() as undo:
+            undo.callback(self._lock.release)
+            own = await Core.open(await Embedded.open(self._path, self._progress))
+            undo.push_async_callback(own.close)
+            tokens = [secrets.token_hex(TOKEN_SIZE // 2) for _ in range(2)]
+            self._listener = await asyncio.start_server(partial(self._host, own, *tokens), "127.0.0.1", 0)
+            undo.callback(self._listener.close)
+            with open(self._address, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                json.dump([self._listener.sockets[0].getsockname()[1], *tokens], file)
+            self._own = own
+            undo.pop_all()
 
     # Each side shows the other a token from the private file before it unpickles anything.
 
     async def _attach(self) -> bool:
-        with suppress(OSError, ValueError, asyncio.IncompleteReadError):
+        with suppress(OSError, ValueError, asyncio.IncompleteReadError), ExitStack() as undo:
             port, ours, theirs = json.loads(self._address.read_text())
             reader, writer = await asyncio.open_connection("127.0.0.1", port)
-            writer.write(ours.encode())
+            undo.callback(writer.close)
+            _send(writer, ours.encode())
             if await asyncio.wait_for(reader.readexactly(TOKEN_SIZE), 10) == theirs.encode():
                 self._idle.append((reader, writer))
+                undo.pop_all()
                 return True
-            writer.close()
         return False
 
-    async def _host(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _host(
+        self, own: "Core", theirs: str, ours: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
         guest = cast("asyncio.Task[Any]", asyncio.current_task())
         self._guests.add(guest)
         try:
             with suppress(*LOST, asyncio.CancelledError):
-                if secrets.compare_digest(await reader.readexactly(TOKEN_SIZE), self._tokens[0].encode()):
-                    writer.write(self._tokens[1].encode())
-                    while True:
-                        await self._answer(writer, *await receive(reader))
+                if secrets.compare_digest(await reader.readexactly(TOKEN_SIZE), theirs.encode()):
+                    _send(writer, ours.encode())
+                    while not self._closed:
+                        await _answer(own, writer, *await receive(reader))
         finally:
             self._guests.discard(guest)
             writer.close()
 
-    async def _answer(self, writer: asyncio.StreamWriter, name: str, arguments: Any, progress: bool) -> None:
-        loop = asyncio.get_running_loop()
-
-        def tell(*done: object) -> None:
-            loop.call_soon_threadsafe(writer.write, frame(("progress", done)))
-
-        try:
-            result = getattr(self._own, name)(*arguments, *[tell] * progress)
-            if inspect.isasyncgen(result):
-                async for each in result:
-                    writer.write(frame(("yield", each)))
-                    await writer.drain()
-            writer.write(frame(("return", None if inspect.isasyncgen(result) else await result)))
-        except LOST:
-            raise
-        except Exception as error:
-            writer.write(frame(("raise", error)))
-
     async def exchange(self, name: str, arguments: tuple[Any, ...]) -> AsyncIterator[Any]:
-        """What the owner yields for this call, and last what it returns."""
+        """What the owner yields for this call, and last what it returns. Call it right after `core`."""
         progress = arguments[-1] if name in ("fit", "hold_out") else None
         reader, writer = self._idle.pop()
         try:
-            writer.write(frame((name, arguments[:-1] if progress else arguments, bool(progress))))
+            _send(writer, frame((name, arguments[:-1] if progress else arguments, bool(progress))))
             while (message := await receive(reader))[0] in ("progress", "yield"):
-                if progress:
-                    progress(*message[1])
-                else:
+                if message[0] == "yield":
                     yield message[1]
+                elif progress:  # else it is the last call's, sent late
+                    progress(*message[1])
         except BaseException:
             writer.close()
             raise
@@ -169,6 +169,30 @@ class Folder:
         if message[0] == "raise":
             raise message[1]
         yield message[1]
+
+
+async def _answer(
+    own: "Core", writer: asyncio.StreamWriter, name: str, arguments: Any, progress: bool
+) -> None:
+    loop = asyncio.get_running_loop()
+
+    def tell(*done: object) -> None:
+        loop.call_soon_threadsafe(_send, writer, frame(("progress", done)))
+
+    try:
+        result = getattr(own, name)(*arguments, *[tell] * progress)
+        if inspect.isasyncgen(result):
+            async for each in result:
+                _send(writer, frame(("yield", each)))
+                await writer.drain()
+        _send(writer, frame(("return", None if inspect.isasyncgen(result) else await result)))
+    except Exception as error:
+        _send(writer, frame(("raise", error)))
+
+
+def _send(writer: asyncio.StreamWriter, data: bytes) -> None:
+    if not writer.is_closing():  # uvloop would raise; the next read tells of the loss
+        writer.write(data)
 
 
 class _Attached:
@@ -187,8 +211,10 @@ class _Attached:
         return call
 
     async def everything(self) -> AsyncIterator[Any]:
+        core = await self._folder.core()
+        pages = self._folder.exchange("everything", ()) if isinstance(core, _Attached) else core.everything()
         try:
-            async for changes in self._folder.exchange("everything", ()):
+            async for changes in pages:
                 if changes is not None:
                     yield changes
         except LOST as error:
