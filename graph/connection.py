@@ -240,7 +240,7 @@ class Pool:
             self._opening.add_done_callback(lambda task: task.cancelled() or task.exception())
         if quietest:
             return quietest
-        (opening,), _ = await asyncio.wait([self._opening])
+        await asyncio.wait([opening := self._opening])
         if opening.cancelled():  # by `close`, which must not pass for the caller's own cancellation
             raise Unavailable(f"The connection to {self.server.url} was closed.")
         return opening.result()

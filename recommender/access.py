@@ -69,7 +69,7 @@ class Folder:
             # A task, since taking over lasts seconds, and must not begin again whenever a caller hangs up.
             if self._opening is None or self._opening.done():
                 self._opening = asyncio.create_task(self._own_or_attach())
-            (opening,), _ = await asyncio.wait([self._opening])
+            await asyncio.wait([opening := self._opening])
             if not opening.cancelled():
                 opening.result()
         return self._own or cast("Core", _Attached(self))
@@ -114,7 +114,7 @@ class Folder:
             undo.callback(self._lock.release)
             own = await Core.open(await Embedded.open(self._path, self._progress))
             undo.push_async_callback(own.close)
-            tokens = [secrets.token_hex(TOKEN_SIZE // 2) for _ in range(2)]
+            tokens = secrets.token_hex(TOKEN_SIZE // 2), secrets.token_hex(TOKEN_SIZE // 2)
             self._listener = await asyncio.start_server(partial(self._host, own, *tokens), "127.0.0.1", 0)
             undo.callback(self._listener.close)
             with open(self._address, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
