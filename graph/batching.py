@@ -2,25 +2,27 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 Question = TypeVar("Question")
 Answer = TypeVar("Answer")
 
 
 class Batcher(Generic[Question, Answer]):
-    """Callers that arrive during one call share the next. None joins a call that began before it asked."""
+    """Callers that arrive together share a call. None joins a call that began before it asked."""
 
-    def __init__(self, call: Callable[[list[Question]], Awaitable[Sequence[Answer]]], most: int) -> None:
-        self._call, self._most = call, most
+    def __init__(
+        self, call: Callable[[list[Question]], Awaitable[Sequence[Answer]]], most: int, at_once: int = 1
+    ) -> None:
+        self._call, self._most, self._at_once = call, most, at_once
         self._queue: list[tuple[Question, asyncio.Future[Answer]]] = []
-        self._worker: asyncio.Task[None] | None = None
+        self._workers: set[asyncio.Task[Any] | None] = set()
 
     def __call__(self, question: Question) -> asyncio.Future[Answer]:
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        if len(self._queue) % self._most == 0 and len(self._workers) < self._at_once:
+            self._workers.add(asyncio.create_task(self._work()))
         self._queue.append((question, answer))
-        if self._worker is None or self._worker.done():
-            self._worker = asyncio.create_task(self._work())
         return answer
 
     async def _work(self) -> None:
@@ -36,6 +38,7 @@ class Batcher(Generic[Question, Answer]):
                 for (_, answer), result in zip(batch, results, strict=True):
                     if not answer.done():
                         answer.set_result(result)
+        self._workers.discard(asyncio.current_task())
 
 
 def pages(vertices: Iterable[str], size: int) -> Iterator[list[str]]:

@@ -81,7 +81,8 @@ class Store:
         self.settings = Settings()
         self.listener: Callable[[News], None] = lambda news: None  # hears of a write before its caller does
         self._writing = asyncio.Lock()
-        self._snapshot = Batcher(self._shared_read, most=32)
+        # Small batches, so that the graph works on one while the replies to another are made.
+        self._snapshot = Batcher(self._shared_read, most=8, at_once=3)
         self.record = Batcher(self._shared_write, most=64)
 
     async def open(self) -> None:
