@@ -80,7 +80,7 @@ class Store:
         self.backend, self.run = backend, backend.run
         self.settings = Settings()
         self.listener: Callable[[News], None] = lambda news: None  # hears of a write before its caller does
-        self._writing = asyncio.Lock()
+        self._writing, self._hearing = asyncio.Lock(), asyncio.Lock()
         # Small batches, so that the graph works on one while the replies to another are made.
         self._snapshot = Batcher(self._shared_read, most=8, at_once=3)
         self.record = Batcher(self._shared_write, most=64)
@@ -211,14 +211,18 @@ class Store:
         revision = self.backend.revision
         found = await self.snapshots(filter(None, {*users, revision}))
         if revision:
-            changed = await self.backend.news(found[revision].record if revision in found else "")
+            await self._hear(found[revision].record if revision in found else "")
+        return [found.get(user or "") for user in users]
+
+    async def _hear(self, revision: str) -> None:
+        async with self._hearing:  # news comes only once, and no read may return before it is told
+            changed = await self.backend.news(revision)
             try:
                 if changed is None or HEADER in changed:
                     await self._header()
-            finally:  # news comes only once
+            finally:
                 if changed is None or changed:
                     self.listener(News(changed))
-        return [found.get(user or "") for user in users]
 
     async def _header(self) -> Header:
         text = (await self.texts([HEADER])).get(HEADER)

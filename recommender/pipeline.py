@@ -2,8 +2,6 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
-from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -13,17 +11,17 @@ from gremlin_python.process.graph_traversal import GraphTraversal
 from gremlin_python.process.traversal import Column
 
 from colike.errors import NotFound
-from colike.graph.nodes import category_names, feature_values
 from colike.graph.records import Group, User
-from colike.models.data import Floats, History, Ints, Reason
-from colike.recommender import rules, sources
+from colike.models.data import History, Ints
+from colike.recommender import ranking, rules, sources
 from colike.recommender.ask import Ask, Found
 from colike.recommender.config import Config
-from colike.recommender.requests import Because, Recommendation, Recommendations, Request
+from colike.recommender.requests import Recommendation, Recommendations, Request
+from colike.recommender.results import explained
 from colike.recommender.sources import Strategy
 from colike.recommender.strategies import STRATEGIES
 from colike.traversals import __, render
-from colike.traversals.schema import CATEGORY, GROUP, label_of, name_of, vertex_id
+from colike.traversals.schema import GROUP, vertex_id
 
 if TYPE_CHECKING:
     from colike.recommender.core import Core
@@ -49,17 +47,17 @@ async def gremlin(core: "Core", config: Config, request: Request, *, strict: boo
     """The traversal that gives the request's results, under a comment if it gives less than that."""
     ask, _ = await seeds(core, config, request, strict=strict)
     name = _in_turn(ask, request.strategy or "auto")[0]
-    ranking = None if name in config.blends else _strategy(config, name).ranking
-    if ranking is None:
+    traversal = None if name in config.blends else _strategy(config, name).ranking
+    if traversal is None:
         reading = render(ask.walk().values("uid"))
         return f"// No traversal gives the result of {name}. This one reads its seeds.\n{reading}"
-    best = await ranking(ask)
+    best = await traversal(ask)
     if request.groups:
         joined = [vertex_id(GROUP, group) for group in (ask.user.groups if ask.user else ())]
         others = __.select(Column.keys).groups().not_(__.has_id(*joined or [""]))
         best = best.group().by(others).by(__.select(Column.values).sum_()).in_order()
     text = render(best.range_(request.offset, request.offset + request.n).rows())
-    adjusted = request.niche or request.per_category or _boosts(ask)
+    adjusted = request.niche or request.per_category or ranking.boosts(ask)
     return f"// Boosts, niche and per_category are applied after this.\n{text}" if adjusted else text
 
 
@@ -82,7 +80,7 @@ async def seeds(core: "Core", config: Config, request: Request, *, strict: bool)
             rows["rating"].copy(),
         )
         ask.user, ask.history = _decode_user(snapshot.record), History(items, *columns)
-    ask.whole = bool(request.niche or request.per_category or request.groups or _boosts(ask))
+    ask.whole = bool(request.niche or request.per_category or request.groups or ranking.boosts(ask))
     if not request.items:
         return ask, []
 
@@ -130,43 +128,6 @@ async def _find(ask: Ask, name: str) -> Found:
     return found
 
 
-def _boosts(ask: Ask) -> dict[str, list[str | float]]:
-    """The user's values for each kind of feature that has a boost."""
-    values: dict[str, list[str | float]] = {}
-    if ask.config.boosts:
-        stated = (ask.user.features if ask.user else {}) | ask.request.features
-        for kind, value in feature_values(stated, ask.core.store.settings):
-            if kind in ask.config.boosts:
-                values.setdefault(kind, []).append(value)
-    return values
-
-
-async def _adjusted(ask: Ask, found: Found) -> Found:
-    """Boosts and the niche dial, each as a part of the score."""
-    if not ask.whole:
-        return found
-    size = np.abs(np.nan_to_num(found.values, neginf=0))
-    parts: dict[str, Floats] = {}
-    for kind, values in _boosts(ask).items():
-        shared = await rules.passing(ask, rules.having(kind, values), found.items)
-        parts[f"same {kind}"] = size * ask.config.boosts[kind] * shared
-    if ask.request.niche:
-        likes = (await ask.core.views.pairs())[found.items]
-        # Against the middle of the candidates, so that scores keep their scale.
-        factor = ((1 + likes) / (1 + np.median(likes) if len(likes) else 1)) ** -ask.request.niche
-        parts["niche"] = size * np.where(found.values > 0, factor - 1, 1 - 1 / factor)
-
-    async def explain(positions: Ints) -> list[Reason]:
-        reasons = await found.explain(positions)
-        for reason, position in zip(reasons, positions, strict=True):
-            reason.parts.update(
-                {name: float(part[position]) for name, part in parts.items() if part[position]}
-            )
-        return reasons
-
-    return Found(found.items, found.values + sum(parts.values()), explain)
-
-
 # Rank and explain
 
 
@@ -180,20 +141,20 @@ async def _page(ask: Ask, names: list[str]) -> tuple[str, list[Recommendation]]:
     floor = None
     best: Ints
     for name in names:
-        found = await _adjusted(ask, await _find(ask, name))
+        found = await ranking.adjusted(ask, await _find(ask, name))
         if taken:
             found.values[np.isin(found.items, taken)] = -np.inf
         else:
             first = name
         if request.per_category:
-            best = np.fromiter(islice(_varied(ask, found, counts), wanted - len(taken)), np.intp)
+            best = np.fromiter(islice(ranking.varied(ask, found, counts), wanted - len(taken)), np.intp)
         else:
-            best = _best(ask, found, wanted - len(taken))
+            best = ranking.best(ask, found, wanted - len(taken))
         if not len(best):
             continue
         if floor is not None:
-            found = _below(floor, found, best[0], name)
-        results += await _explained(ask, found, best[max(request.offset - len(taken), 0) :])
+            found = ranking.below(floor, found, best[0], name)
+        results += await explained(ask, found, best[max(request.offset - len(taken), 0) :])
         taken += found.items[best].tolist()
         if len(taken) == wanted:
             break
@@ -201,74 +162,22 @@ async def _page(ask: Ask, names: list[str]) -> tuple[str, list[Recommendation]]:
     return first if taken else names[0], results
 
 
-def _best(ask: Ask, found: Found, n: int) -> Ints:
-    """The positions of the best `n` that no rule excludes. Ties go to the smaller id."""
-    values = found.values
-    least = np.partition(values, -n)[-n] if len(values) > n else -np.inf
-    (top,) = (values >= least if least > -np.inf else values > least).nonzero()
-    return top[np.lexsort((ask.core.catalog.order[found.items[top]], -values[top]))[:n]]
-
-
-def _varied(ask: Ask, found: Found, counts: Counter[str]) -> Iterator[int]:
-    items, settings, most = ask.core.catalog.items, ask.core.store.settings, ask.request.per_category or 0
-    for position in _best(ask, found, len(found.items)).tolist():
-        categories = category_names(items[found.items[position]].categories, settings)
-        if all(counts[category] < most for category in categories):
-            counts.update(categories)
-            yield position
-
-
-def _below(floor: float, found: Found, best: int, name: str) -> Found:
-    """A fallback's candidates, rescaled to follow a list whose last score is `floor`."""
-    values = floor - (abs(floor) or 1) * (1 - found.values / (2 * abs(found.values[best]) or 1))
-
-    async def explain(positions: Ints) -> list[Reason]:
-        reasons = zip(await found.explain(positions), values[positions].tolist(), strict=True)
-        return [Reason({name: value}, reason.items, reason.labels) for reason, value in reasons]
-
-    return Found(found.items, values, explain)
-
-
-async def _explained(ask: Ask, found: Found, positions: Ints) -> list[Recommendation]:
-    catalog = ask.core.catalog
-    reasons = await found.explain(positions)
-    secret: set[int] = set()
-    if catalog.restricted:
-        cited = np.array([item for reason in reasons for item in reason.items], np.intp)
-        secret = {
-            *cited[await rules.private(ask, cited)].tolist(),
-            *(i for i in cited.tolist() if catalog.items[i].hidden),
-        }
-    results = []
-    for number, score, reason in zip(
-        found.items[positions].tolist(), found.values[positions].tolist(), reasons, strict=True
-    ):
-        because = []
-        if ask.request.reasons:
-            because = [catalog.cited[item] for item in reason.items if item not in secret]
-            because += map(_cited_label, reason.labels)
-        item = catalog.items[number]
-        results.append(Recommendation(item.id, item.title or item.id, score, reason.parts, because))
-    return results
-
-
-@lru_cache(maxsize=10_000)
-def _cited_label(vertex: str) -> Because:
-    return Because("category" if label_of(vertex) == CATEGORY else "feature", name_of(vertex))
-
-
 async def _groups(ask: Ask, name: str) -> list[Recommendation]:
     """The groups that the user has not joined, each with the sum of its items' scores."""
-    found, request, catalog = await _adjusted(ask, await _find(ask, name)), ask.request, ask.core.catalog
+    found, request, catalog = (
+        await ranking.adjusted(ask, await _find(ask, name)),
+        ask.request,
+        ask.core.catalog,
+    )
     joined = ask.user.groups if ask.user else {}
     members: dict[str, list[int]] = {}
-    for position in _best(ask, found, len(found.items)).tolist():
+    for position in ranking.best(ask, found, len(found.items)).tolist():
         if (group := catalog.items[found.items[position]].group) and group not in joined:
             members.setdefault(group, []).append(position)
     scores = {group: float(found.values[positions].sum()) for group, positions in members.items()}
     page = sorted(scores, key=lambda group: (-scores[group], group))[request.offset :][: request.n]
     titles = {g.id: g.title for g in await ask.core.store.records(Group, [vertex_id(GROUP, g) for g in page])}
-    leaders = await _explained(ask, found, np.array([members[group][0] for group in page], np.intp))
+    leaders = await explained(ask, found, np.array([members[group][0] for group in page], np.intp))
     return [
         Recommendation(
             group, titles.get(group) or group, scores[group], {name: scores[group]}, leader.because
