@@ -119,7 +119,8 @@ def ranked(ask: Ask, walk: Walk, by: Walk | None = None, *, seeded: bool = True)
     """
     unseen = seeded and not ask.request.repeats
     allowed = rules.steps(ask, unseen=unseen)
-    return (walk.unseen() if unseen else walk).ranked(by).where(__.select(Column.keys).then(allowed))
+    # Inside `map`, or the server would move the filter ahead of the sort, and test every candidate.
+    return (walk.unseen() if unseen else walk).ranked(by).map(__.where(__.select(Column.keys).then(allowed)))
 
 
 def plain(ask: Ask, name: str, items: Ints, values: Floats, because: Because | None = None) -> Found:
