@@ -1,7 +1,6 @@
 """Everything that colike raises on purpose. A message names the cause and the next thing to do."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from typing import Self
 
 
@@ -19,8 +18,12 @@ class NotFound(ColikeError):
     @classmethod
     def among(cls, kind: str, name: str, known: Iterable[str]) -> Self:
         """The error for `name`, with the nearest of the `known` names."""
-        spellings = {each.casefold(): each for each in known}
-        nearest = [repr(spellings[each]) for each in get_close_matches(name.casefold(), spellings)]
+        from rapidfuzz import fuzz, process  # difflib takes a second over a large catalogue
+
+        found = process.extract(
+            name, known, scorer=fuzz.ratio, processor=str.casefold, limit=3, score_cutoff=60
+        )
+        nearest = [repr(each) for each, *_ in found]
         return cls(f"No {kind} {name!r}." + (f" Did you mean {' or '.join(nearest)}?" if nearest else ""))
 
 

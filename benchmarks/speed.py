@@ -107,7 +107,24 @@ def measure(name: str, scratch: Path) -> None:
             row(f"`{strategy}`", in_process, asyncio.run(over_http(url, strategy, users)), f"{seconds:.2f} s")
 
 
+async def extremes(folder: Path) -> None:
+    """`auto` for a user with 50,000 likes, and for an item with a million."""
+    events = duckdb.sql("""
+        SELECT 'heavy' AS user, range::TEXT AS item FROM range(50000)
+        UNION ALL SELECT range::TEXT, 'hit' FROM range(1000000)
+        UNION ALL SELECT (range // 2)::TEXT, (hash(range) % 50000)::TEXT FROM range(500000)
+    """).df()
+    header("`auto`", "a user with 50,000 likes", "an item with a million", "one of its likers")
+    async with Recommender.open(folder) as rec:
+        await rec.load(events, fit=False)
+        for stage in "before a fit", "fitted":
+            asks = (rec.recommend, "heavy"), (rec.similar, "hit"), (rec.recommend, "7")
+            row(stage, *[await milliseconds(ask, [name] * 20) for ask, name in asks])
+            if stage != "fitted":
+                await rec.fit()
+
+
 if __name__ == "__main__":
-    for name in chosen(__doc__, [*FILES, *SYNTHETIC]):
+    for name in chosen(__doc__, [*FILES, *SYNTHETIC, "extremes"]):
         with TemporaryDirectory() as scratch:
-            measure(name, Path(scratch))
+            uvloop.run(extremes(Path(scratch))) if name == "extremes" else measure(name, Path(scratch))
