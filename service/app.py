@@ -50,18 +50,19 @@ def application(
     service = _Service(rec, Guard(key, read_key, open))
     app = web.Application(middlewares=[_as_json])
     document = openapi.document(ROUTES)
-    extras = [
-        Route("GET", "/metrics", "", service.metrics, access="reader"),
-        Route("GET", "/openapi.json", "", lambda call: _constant(document), dict, access="anyone"),
-    ]
-    for route in ROUTES + extras:
-        app.router.add_route(route.method, route.path.replace("}", ":[^/]+}"), service.handler(route))
+
+    def add(route: Route) -> web.AbstractRoute:
+        # aiohttp's own pattern would refuse an id with a brace.
+        return app.router.add_route(route.method, route.path.replace("}", ":[^/]+}"), service.handler(route))
+
+    async def describe(call: Call) -> dict[str, Any]:
+        return document | {"servers": [{"url": str(described.url_for().parent)}]}  # wherever it is mounted
+
+    for route in [*ROUTES, Route("GET", "/metrics", "", service.metrics, access="reader")]:
+        add(route)
+    described = add(Route("GET", "/openapi.json", "", describe, dict, access="anyone"))
     app.add_routes(page.routes())
     return app
-
-
-async def _constant(value: Any) -> Any:
-    return value
 
 
 def _failure(status: int, message: str, headers: dict[str, str] | None = None) -> web.Response:

@@ -51,7 +51,6 @@ def document(routes: Sequence[Route]) -> dict[str, Any]:
     return {
         "openapi": "3.1.0",
         "info": {"title": "colike", "version": version("colike")},
-        "servers": [{"url": "."}],  # beside this document, wherever the routes are mounted
         "paths": paths,
         "components": {
             "schemas": components,

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 REFIT_CHECK = 5.0  # seconds
 SHUTDOWN_TIMEOUT = 15.0
-MAX_URL = 65_536  # room for long `exclude` and `only` lists
+MAX_URL = 1 << 20  # room for the longest `exclude` and `only` lists
 
 
 class JsonLines(logging.Formatter):

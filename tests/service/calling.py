@@ -7,6 +7,8 @@ import aiohttp
 from aiohttp.test_utils import TestServer
 from yarl import URL
 
+from colike.service.server import MAX_URL
+
 KEY, READ_KEY = "full-6f1c0a9d42e7", "read-93b5d7e1c08a"
 
 
@@ -49,10 +51,9 @@ class Caller:
 
 @asynccontextmanager
 async def calling(app):
-    async with (
-        TestServer(app) as server,
-        aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session,
-    ):
+    server = TestServer(app)
+    await server.start_server(max_line_size=MAX_URL)
+    async with server, aiohttp.ClientSession() as session:
         yield Caller(session, server.make_url(""))
 
 
