@@ -16,6 +16,7 @@ from colike.engine.server import heap_size
 from colike.graph.backend import Write
 from colike.graph.connection import GraphError, Pool, WrongPassword
 from colike.graph.nodes import state
+from tests.service.processes import until
 from tests.support import likes
 
 
@@ -58,7 +59,10 @@ async def test_its_password_is_in_no_file_argument_or_variable(engine, folder):
     files = [path.read_bytes() for path in folder.iterdir() if "sqlite" not in path.name]
     seen = str([files, java(engine).cmdline(), java(engine).environ(), engine.pool.server])
     assert engine.pool.server.password not in seen
-    assert {path.name for path in folder.iterdir() if path.stat().st_mode & 0o077} <= {"engine.log"}
+    assert {path.name for path in folder.iterdir() if path.stat().st_mode & 0o077} <= {
+        "engine.log",
+        "engine.previous.log",
+    }
 
 
 async def test_a_traversal_cannot_write_behind_the_files_back(rec):
@@ -111,7 +115,9 @@ async def test_what_is_deleted_leaves_the_files(rec, folder, shape):
     assert on_disk() == set()
 
 
-async def test_a_write_that_the_graph_fails_to_take_is_there_after_the_rebuild(rec, engine, monkeypatch):
+async def test_a_write_that_the_graph_fails_to_take_is_there_after_the_rebuild(
+    rec, engine, folder, monkeypatch
+):
     async def fail(pool, delta):
         monkeypatch.undo()
         raise RuntimeError("an injected fault")
@@ -123,11 +129,9 @@ async def test_a_write_that_the_graph_fails_to_take_is_there_after_the_rebuild(r
         await rec.history("bob")
     with pytest.raises(Unavailable, match="restarting"):
         await rec.record(likes(bob="refused"))
-    async with asyncio.timeout(120):
-        while engine._pool is None:
-            await asyncio.sleep(0.05)
+    await until(lambda: engine._pool)
     assert [pair.item for pair in await rec.history("bob")] == ["kept"]
-    assert not before.is_running()
+    assert not before.is_running() and (folder / "engine.previous.log").stat().st_size
 
 
 async def test_a_load_too_large_for_the_heap_is_refused_before_any_write(rec, monkeypatch):
