@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
-from gremlin_python.process.traversal import P
+from gremlin_python.process.traversal import Column, P, T
 
 from colike.graph.batching import pages
 from colike.graph.nodes import Node
@@ -43,7 +43,9 @@ class Stored(NamedTuple):
 Found = dict[Place, list[Stored]]  # the highest token first
 
 
-async def put_pairs(run: Run, pairs: Mapping[Ends, Sequence[Event]], settings: Settings) -> None:
+async def put_pairs(
+    run: Run, pairs: Mapping[Ends, Sequence[Event]], settings: Settings, payload: int = PAYLOAD
+) -> None:
     """Merge these events into their pairs."""
 
     def wanted(place: Place, stored: list[Stored]) -> Row:
@@ -51,7 +53,7 @@ async def put_pairs(run: Run, pairs: Mapping[Ends, Sequence[Event]], settings: S
         label, properties = fold(events, settings)
         return Row(label, place[:2], properties | {"events": msgspec.json.encode(events).decode()})
 
-    await _settle(run, [_between(pairs)], [(*ends, "") for ends in pairs], wanted)
+    await _settle(run, [_between(pairs)], [(*ends, "") for ends in pairs], wanted, payload)
 
 
 async def forget_pairs(run: Run, pairs: Collection[Ends]) -> None:
@@ -71,7 +73,7 @@ async def put_links(run: Run, nodes: Sequence[Node]) -> None:
         for label, targets in node.links.items()
         for target, properties in targets.items()
     }
-    found = await _settle(run, reads, rows, lambda place, _: rows[place])
+    found = await _settle(run, reads, rows, lambda place, _: rows[place], PAYLOAD)
     await _drop(run, [edge for place in found.keys() - rows.keys() for edge in found[place]])
 
 
@@ -91,7 +93,11 @@ def _between(pairs: Collection[Ends]) -> Walk:
 
 
 async def _settle(
-    run: Run, reads: Sequence[Walk], places: Iterable[Place], wanted: Callable[[Place, list[Stored]], Row]
+    run: Run,
+    reads: Sequence[Walk],
+    places: Iterable[Place],
+    wanted: Callable[[Place, list[Stored]], Row],
+    payload: int,
 ) -> Found:
     """Leave one edge at each place. Returns the last reading."""
     found = await _read(run, reads)
@@ -108,7 +114,7 @@ async def _settle(
                 added[place] = row._replace(properties=row.properties | {"token": token})
                 outdone += stored
         # Two requests, since Cassandra and TinkerGraph may each apply only a part of one.
-        await add_edges(run, added.values())
+        await add_edges(run, added.values(), payload)
         await _drop(run, outdone)
         if not added:
             break
@@ -118,8 +124,8 @@ async def _settle(
 
 
 async def _read(run: Run, reads: Iterable[Walk]) -> Found:
-    fields = __.out_v().id_(), __.in_v().id_(), __.label(), __.coalesce(__.values("events"), __.constant(""))
-    row = __.has("token").flat_map(__.union(__.values("token"), *fields))
+    row = __.has("token").project(*Stored._fields).by("token").by(__.out_v().id_()).by(__.in_v().id_())
+    row.by(T.label).by(__.coalesce(__.values("events"), __.constant(""))).select(Column.values).unfold()
     found: Found = defaultdict(list)
     for read in reads:
         lines = "".join(await run(g.get_graph_traversal().then(read).then(row).fold().conjoin("\n")))

@@ -14,7 +14,7 @@ from colike.errors import InvalidInput, Unavailable
 from colike.graph import edges, providers, writing
 from colike.graph.backend import Write
 from colike.graph.batching import pages
-from colike.graph.connection import Encoded, GraphError, Pool, Server
+from colike.graph.connection import Encoded, GraphError, Pool, Server, TimedOut
 from colike.graph.gate import Gate
 from colike.graph.journal import REVISION, Journal
 from colike.graph.nodes import Node
@@ -26,6 +26,9 @@ from colike.traversals.schema import ITEM, USER, vertex_id
 PARALLEL = 4  # jobs of one write
 PAUSES = (0.05, 0.2, 1.0, 3.0)  # seconds, about, before each new try of a job
 USERS_PER_READ = 200
+BULK = 4_000_000  # bytes in a request of a load, if the server takes that many
+BULK_EVENTS = 5000  # from which a write is a load
+ENVELOPE = 500  # bytes of a request around its traversal
 EDGES_PER_DROP = 5000
 
 Job = Callable[[], Awaitable[None]]  # a few requests, which are safe to repeat from the first
@@ -37,8 +40,9 @@ class RemoteGraph:
 
     def __init__(self, server: Server) -> None:
         self._pool = Pool(server)
-        self._large = Pool(server, size=1)  # a server hangs up on a request that is too large for it
+        self._large = Pool(server)  # apart, since a server hangs up on a request that is too large for it
         self._gate: Gate | None = None
+        self._bulk: int | None = None
         self._journal = Journal(partial(self.run, quick=True), self._put)
 
     @classmethod
@@ -77,8 +81,9 @@ class RemoteGraph:
 
     async def apply(self, write: Write) -> None:
         await self._work([partial(self._journal.sweep, self._send)])
+        payload = await self._bulk_size() if len(write.events) > BULK_EVENTS else PAYLOAD
         async with self._journal.announcing(write.news) if write.news else nullcontext():
-            for jobs in self._stages(write):
+            for jobs in self._stages(write, payload):
                 await self._work(jobs)
 
     async def close(self) -> None:
@@ -92,7 +97,17 @@ class RemoteGraph:
             await self._journal.revise()
         await self._journal.news("")
 
-    def _stages(self, write: Write) -> Iterator[Iterable[Job]]:
+    async def _bulk_size(self) -> int:
+        """JanusGraph reads each vertex that a request names, so loads gain from large requests."""
+        if self._bulk is None:
+            try:
+                await self._send(g.inject(" " * (BULK + FRAME)).count())
+                self._bulk = BULK
+            except InvalidInput:
+                self._bulk = PAYLOAD
+        return self._bulk
+
+    def _stages(self, write: Write, payload: int) -> Iterator[Iterable[Job]]:
         """The jobs of one stage touch different vertices and edges, and so can run together."""
         send = self._send
         described = [node for node in write.nodes if node.properties is not None]
@@ -104,12 +119,12 @@ class RemoteGraph:
         for event in write.events:
             pairs[_ends(event.user, event.item)].append(event)
         yield (
-            partial(edges.put_pairs, send, {ends: pairs[ends] for ends in page}, write.settings)
-            for page in _pair_pages(pairs)
+            partial(edges.put_pairs, send, {ends: pairs[ends] for ends in page}, write.settings, payload)
+            for page in _pair_pages(pairs, max(payload // 8, PAYLOAD))
         )
         dropped = set(write.drop)
         forgotten = filter(dropped.isdisjoint, (_ends(*pair) for pair in write.forget))
-        yield (partial(edges.forget_pairs, send, page) for page in _pair_pages(forgotten))
+        yield (partial(edges.forget_pairs, send, page) for page in _pair_pages(forgotten, PAYLOAD))
         yield [partial(self._drop, write.drop)] if write.drop else []
 
     async def _put(self, node: Node) -> None:
@@ -149,20 +164,19 @@ class RemoteGraph:
 
     async def _send(self, traversal: Traversal) -> list[Any]:
         encoded = Encoded.of(traversal)
-        request = Traversal(None, None, encoded)
-        if (size := len(encoded.data)) < FRAME - 500:
-            try:
-                return await self._pool.run(request)
-            except GraphError as error:
-                if "backend exception" in str(error):  # JanusGraph cannot reach its storage
-                    raise Unavailable(str(error)) from None
-                raise
+        size = len(encoded.data) + ENVELOPE
         try:
-            return await self._large.run(request)
-        except Unavailable:
+            return await (self._large if size > FRAME else self._pool).run(Traversal(None, None, encoded))
+        except GraphError as error:
+            if "backend exception" in str(error):  # JanusGraph cannot reach its storage
+                raise Unavailable(str(error)) from None
+            raise
+        except Unavailable as error:
+            if isinstance(error, TimedOut) or size <= max(FRAME, self._bulk or 0):
+                raise
             await self._pool.run(g.inject(1))  # raises if it is the server that is down
             raise InvalidInput(
-                f"The graph did not answer a request of {size >> 10} KiB. "
+                f"The graph hung up on a request of {size >> 10} KiB. "
                 "Ask with fewer ids, or raise the server's maxContentLength."
             ) from None
 
@@ -176,7 +190,7 @@ def _node_pages(nodes: Iterable[Node]) -> Iterator[list[Node]]:
     return ([by_id[vertex] for vertex in page] for page in pages(by_id, PAYLOAD // 4))
 
 
-def _pair_pages(pairs: Iterable[edges.Ends]) -> Iterator[list[edges.Ends]]:
+def _pair_pages(pairs: Iterable[edges.Ends], size: int) -> Iterator[list[edges.Ends]]:
     """Each user's pairs together, so that the user's edges are read as seldom as may be."""
     by_text = {" ".join(ends): ends for ends in sorted(pairs)}
-    return ([by_text[text] for text in page] for page in pages(by_text, PAYLOAD * 3 // 4))
+    return ([by_text[text] for text in page] for page in pages(by_text, size * 3 // 4))

@@ -53,8 +53,8 @@ async def put_vertices(run: Run, nodes: Sequence[Node]) -> None:
     await _write(run, [row for node, row in rows if node.id not in absent and not node.blank], _update)
 
 
-async def add_edges(run: Run, rows: Iterable[Row]) -> None:
-    await _write(run, rows, _connect)
+async def add_edges(run: Run, rows: Iterable[Row], payload: int) -> None:
+    await _write(run, rows, _connect, payload)
 
 
 async def drop_vertices(run: Run, vertices: Iterable[str]) -> None:
@@ -98,27 +98,29 @@ def _connect(page: _Page) -> Walk:
     return walk
 
 
-async def _write(run: Run, rows: Iterable[Row], steps: Callable[[_Page], Walk]) -> None:
+async def _write(
+    run: Run, rows: Iterable[Row], steps: Callable[[_Page], Walk], payload: int = PAYLOAD
+) -> None:
     alike = defaultdict(list)
     for row in rows:
         alike[row.label, *row.properties].append(row)
     for (label, *keys), some in alike.items():
         values = {key: _field(number) for number, key in enumerate(keys)}
-        for frame in _frames(some):
+        for frame in _frames(some, payload):
             page = _Page(label, frame, values)
-            if len(frame[0][1].data) > PAYLOAD:
+            if len(frame[0][1].data) > payload:
                 await _write_long(run, page, steps)
             else:
                 await run(steps(page).count())
 
 
-def _frames(rows: Iterable[Row]) -> Iterator[list[tuple[Row, Encoded]]]:
+def _frames(rows: Iterable[Row], payload: int) -> Iterator[list[tuple[Row, Encoded]]]:
     frame: list[tuple[Row, Encoded]] = []
     used = 0
     for row in rows:
         encoded = _encode(row)
         size = len(encoded.data) + 2 * sum(len(vertex) + 6 for vertex in row.vertices)
-        if frame and used + size > PAYLOAD:
+        if frame and used + size > payload:
             yield frame
             frame, used = [], 0
         frame.append((row, encoded))

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from testcontainers.compose import DockerCompose
 
 from colike.graph.connection import Server
-from tests.cluster.servers import CONF
+from tests.cluster.servers import CONF, STOCK_FRAMES, configured
 
 FILES = {
     "janusgraph": "compose.janusgraph.yaml",
@@ -20,7 +20,11 @@ FILES = {
 async def from_containers(folder, product):
     """The graph of a Compose file without its service, and with its port published on loopback."""
     password, published, variables = secrets.token_hex(), folder / "published.yaml", folder / "variables"
-    published.write_text(json.dumps({"services": {"graph": {"ports": ["127.0.0.1::8182"]}}}))
+    graph = {"ports": ["127.0.0.1::8182"]}
+    if product != "cassandra":
+        (folder / "server.yaml").write_text(configured("server.yaml", STOCK_FRAMES))
+        graph["volumes"] = [f"{folder / 'server.yaml'}:/srv/server.yaml:ro"]
+    published.write_text(json.dumps({"services": {"graph": graph}}))
     variables.write_text(
         f"COMPOSE_PROJECT_NAME=colike-test-{secrets.token_hex(4)}\n"
         f"COLIKE_API_KEY=unused\nCOLIKE_GRAPH_PASSWORD={password}\n"

@@ -19,6 +19,7 @@ from colike.graph.connection import Server
 CONF = Path(__file__).parents[2] / "docker" / "conf"
 LISTINGS = Path(__file__).with_name("jars")
 START_TIMEOUT = 240
+STOCK_FRAMES = {"maxContentLength": 65_536}
 
 GREMLIN_SERVER = "org.apache.tinkerpop.gremlin.server.GremlinServer"
 PRODUCTS = {
@@ -143,7 +144,7 @@ class Cassandra(Java):
         super().__init__(folder, files, command, {"CLASSPATH": classpath}, "Startup complete")
 
 
-def janusgraph_on(folder, nodes):
+def janusgraph_on(folder, nodes, server=None):
     """JanusGraph with a copy of its data on each of these Cassandra nodes."""
     graph = {
         "storage.backend": "cql",
@@ -153,16 +154,16 @@ def janusgraph_on(folder, nodes):
     }
     if len(nodes) > 1:
         graph["storage.cql.init-wait-time"] = 2000  # for each new table to reach the other nodes
-    return Gremlin(folder, "janusgraph", graph)
+    return Gremlin(folder, "janusgraph", graph, server)
 
 
 @asynccontextmanager
 async def from_jars(folder, product):
-    """The address of one of PRODUCTS, or of JanusGraph on one node of "cassandra"."""
+    """The address of one of PRODUCTS with a stock server's frames, or of JanusGraph on "cassandra"."""
     if product == "cassandra":
         node = Cassandra(folder / "node", 1, (free_port(), free_port()))
         async with node, janusgraph_on(folder, [node]) as graph:
             yield graph.server
     else:
-        async with Gremlin(folder, product) as graph:
+        async with Gremlin(folder, product, server=STOCK_FRAMES) as graph:
             yield graph.server

@@ -7,6 +7,7 @@ import pytest
 
 from colike import Recommender
 from colike.graph.records import Changes, Event
+from colike.graph.remote import BULK_EVENTS
 from colike.recommender.strategies import STRATEGIES
 from colike.traversals import g
 from tests.support import connected
@@ -19,9 +20,9 @@ async def test_replies_are_those_of_the_embedded_engine(servers, tmp_path):
     items = [{"id": f"i-{n}", "title": f"Item {n}", "categories": [f"c{n % 5}"]} for n in range(60)]
     events = [
         Event(
-            f"u{chance.randrange(80)}", chance.choice(items)["id"], time=1e4 * n, rating=chance.randint(2, 5)
+            f"u{chance.randrange(300)}", chance.choice(items)["id"], time=1e4 * n, rating=chance.randint(2, 5)
         )
-        for n in range(1500)
+        for n in range(BULK_EVENTS + 1)
     ]
     async with connected(await servers("cassandra")) as cluster, Recommender.open(tmp_path) as embedded:
         for rec in cluster, embedded:
