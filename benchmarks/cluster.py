@@ -1,0 +1,149 @@
+"""JanusGraph on Cassandra, with two service replicas: load, latency, and with three nodes the loss of one.
+
+python -m benchmarks.cluster [CASE...]
+"""
+
+import asyncio
+import csv
+import gzip
+import itertools
+import os
+import random
+import statistics
+import tempfile
+import time
+from collections import Counter
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+
+import aiohttp
+import psutil
+
+from benchmarks.harness import COLIKE, chosen, header, row, split_files
+from tests.cluster.servers import STOCK_FRAMES, Cassandra, free_port, janusgraph_on
+from tests.support import connected
+
+CASES = {"one-node": (1, {}), "stock-frames": (1, STOCK_FRAMES), "three-nodes": (3, {})}
+REQUESTS = 1000
+SECONDS_UNDER_LOAD = 30  # the node dies after a third of them
+
+
+def report(measure, value):
+    row(measure, value, f"{os.getloadavg()[0]:.1f}")
+
+
+def spread(seconds):
+    cuts = statistics.quantiles([1000 * each for each in seconds], n=100, method="inclusive")
+    return f"p50 {cuts[49]:.1f} ms, p99 {cuts[98]:.0f} ms, slowest {max(seconds):.2f} s, of {len(seconds):,}"
+
+
+def processor_seconds():
+    """Of this process and the servers."""
+    return sum(sum(each.cpu_times()[:2]) for each in (psutil.Process(), *psutil.Process().children()))
+
+
+@asynccontextmanager
+async def replica(server):
+    """An HTTP client of a new `colike serve`."""
+    port = free_port()
+    login = {"COLIKE_GRAPH_USER": server.username, "COLIKE_GRAPH_PASSWORD": server.password}
+    command = COLIKE, "serve", "--graph", server.url, "--port", str(port)
+    process = await asyncio.create_subprocess_exec(*command, env=os.environ | login)
+    try:
+        async with aiohttp.ClientSession(f"http://127.0.0.1:{port}", raise_for_status=True) as client:
+            while process.returncode is None:
+                with suppress(aiohttp.ClientError):
+                    await client.get("/readyz")
+                    break
+                await asyncio.sleep(0.2)
+            yield client
+    finally:
+        with suppress(ProcessLookupError):
+            process.terminate()
+        await process.wait()
+
+
+async def load(rec, rows):
+    start, used = time.perf_counter(), processor_seconds()
+    await rec.load(*split_files("retail"), fit=False)
+    seconds, used = time.perf_counter() - start, processor_seconds() - used
+    report("load", f"{rows / seconds:,.0f} rows/s: {seconds:.0f} s, and {used:.0f} s of processor time")
+    fit = await rec.fit()
+    report("fit", f"{fit.seconds:.0f} s for {fit.pairs:,} pairs")
+
+
+async def recommend(client, user):
+    start = time.perf_counter()
+    await (await client.get(f"/v1/users/{user}/recommendations")).read()
+    return time.perf_counter() - start
+
+
+async def latency(client, users):
+    seconds = [await recommend(client, user) for user in random.choices(users, k=2 * REQUESTS)]
+    report("`auto` over HTTP", spread(seconds[REQUESTS:]))  # the first half warms the servers up
+
+
+async def lose_a_node(node, clients, rec, users, items):
+    """Each replica has a reader and a writer. The writers share a few pairs, and never retry."""
+    acknowledged, failures, numbers = set(), Counter(), itertools.count()
+    seconds = {(job, alive): [] for job in ("read", "write") for alive in (True, False)}
+    end = time.monotonic() + SECONDS_UNDER_LOAD
+
+    async def read(client):
+        await recommend(client, random.choice(users))
+
+    async def write(client):
+        event = {
+            "user": random.choice(users[:5]),
+            "item": random.choice(items[:5]),
+            "id": f"e{next(numbers)}",
+        }
+        await (await client.post("/v1/events", json=[event | {"kind": "purchase"}])).read()
+        acknowledged.add(event["id"])
+
+    async def repeat(job, client):
+        while (start := time.monotonic()) < end:
+            try:
+                await job(client)
+                seconds[job.__name__, node.process.poll() is None].append(time.monotonic() - start)
+            except aiohttp.ClientError:
+                failures[job.__name__] += 1
+
+    async def kill():
+        await asyncio.sleep(SECONDS_UNDER_LOAD / 3)
+        await node.kill()
+
+    await asyncio.gather(kill(), *(repeat(job, client) for job in (read, write) for client in clients))
+    for (job, alive), some in seconds.items():
+        report(f"{job}s with {'three' if alive else 'two'} nodes", spread(some))
+    stored = {event.id async for changes in (await rec.core()).everything() for event in changes.events}
+    histories = [await rec.history(user, 1000) for user in users[:5]]
+    doubled = sum(len(pairs) - len({pair.item for pair in pairs}) for pairs in histories)
+    report("failed requests", f"{failures['read']} reads, {failures['write']} writes")
+    report("acknowledged writes lost", f"{len(acknowledged - stored)} of {len(acknowledged):,}")
+    report("pairs left with two edges", doubled)
+
+
+async def measure(nodes, frames):
+    with gzip.open(split_files("retail")[0], "rt") as file:
+        events = list(csv.DictReader(file))
+    users, items = (sorted({event[column] for event in events}) for column in ("user", "item"))
+    random.seed(0)
+    async with AsyncExitStack() as stack:
+        enter, ports = stack.enter_async_context, (free_port(), free_port())
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        ring = [await enter(Cassandra(folder / str(n), n, ports)) for n in range(1, nodes + 1)]
+        server = (await enter(janusgraph_on(folder, ring, frames))).server
+        rec = await enter(connected(server))
+        await rec.ready()
+        await load(rec, len(events))
+        clients = [await enter(replica(server)) for _ in range(2)]
+        await latency(clients[0], users)
+        if nodes > 2:
+            await lose_a_node(ring[0], clients, rec, users, items)
+
+
+if __name__ == "__main__":
+    for case in chosen(__doc__, CASES):
+        header(case, "result", "load average")
+        asyncio.run(measure(*CASES[case]))
