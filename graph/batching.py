@@ -26,19 +26,24 @@ class Batcher(Generic[Question, Answer]):
         return answer
 
     async def _work(self) -> None:
-        while self._queue:
-            batch, self._queue = self._queue[: self._most], self._queue[self._most :]
-            try:
-                results = await self._call([question for question, _ in batch])
-            except Exception as error:
-                for _, answer in batch:
-                    if not answer.done():
-                        answer.set_exception(error)
-            else:
-                for (_, answer), result in zip(batch, results, strict=True):
-                    if not answer.done():
-                        answer.set_result(result)
-        self._workers.discard(asyncio.current_task())
+        try:
+            while self._queue:
+                batch, self._queue = self._queue[: self._most], self._queue[self._most :]
+                await self._answer(batch)
+        finally:
+            self._workers.discard(asyncio.current_task())
+
+    async def _answer(self, batch: list[tuple[Question, asyncio.Future[Answer]]]) -> None:
+        try:
+            results = await self._call([question for question, _ in batch])
+        except Exception as error:
+            for _, answer in batch:
+                if not answer.done():
+                    answer.set_exception(error)
+        else:
+            for (_, answer), result in zip(batch, results, strict=True):
+                if not answer.done():
+                    answer.set_result(result)
 
 
 def pages(vertices: Iterable[str], size: int) -> Iterator[list[str]]:

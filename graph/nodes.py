@@ -91,7 +91,8 @@ def nodes(record: Entity, settings: Settings) -> Iterator[Node]:
             links[HAS_CATEGORY] = {vertex_id(CATEGORY, name): {} for name in categories}
             links[PART_OF] = {vertex_id(GROUP, record.group): {}} if record.group else {}
         case Category():
-            links[PART_OF] = {vertex_id(CATEGORY, record.parent): {}} if record.parent else {}
+            parents = category_names([record.parent] if record.parent else [], settings)
+            links[PART_OF] = {vertex_id(CATEGORY, name): {} for name in parents if name != record.id}
     if isinstance(record, User | Item):
         links[HAS_FEATURE] = {}
         for kind, value in feature_values(record.features, settings):

@@ -72,7 +72,8 @@ def fold(events: Sequence[Event], settings: Settings) -> Edge:
     first = last = rating = NAN
     for event in sorted(events, key=_chronology) if len(events) > 1 else events:
         kind = event.kind
-        if event.time is not None:
+        # A glance at something liked long ago must not make the like look new.
+        if event.time is not None and (kind not in GLANCES or (label == SAW and opinion is None)):
             last, properties["time"] = event.time, int(event.time)
             first = first if first <= last else last  # NaN compares false
         if event.rating is not None:
@@ -92,6 +93,9 @@ def fold(events: Sequence[Event], settings: Settings) -> Edge:
         label = VERDICTS.get(opinion.kind, LIKED)
         if opinion.rating is not None and opinion.rating < threshold(settings):
             label = DISLIKED
+        elif opinion.rating is None and (rating < threshold(settings)) == (label == LIKED):
+            properties.pop("rating", None)  # which a later like or dislike has overruled
+            rating = NAN
         if label == LIKED:
             weight += weights.get("like", 1.0) * (opinion.value or 1.0 if opinion.kind == "like" else 1.0)
 

@@ -45,11 +45,11 @@ from colike.traversals.schema import (
     name_of,
     vertex_id,
 )
+from colike.traversals.steps import MAX_CATEGORY_DEPTH
 
 R = TypeVar("R")
 
 HEADER = vertex_id(STATE, "header")
-MAX_CATEGORY_DEPTH = 20
 PAGE = 50_000  # characters of ids in one read: short enough not to keep a writer waiting
 
 # A record has no raw line break, and base64 none, so a vertex and all its pairs make one string.
@@ -86,9 +86,7 @@ class Store:
         self.record = Batcher(self._shared_write, most=64)
 
     async def open(self) -> None:
-        header = await self._header()
-        if not header.settled:
-            await self._write(self._rewrite(header.settings))
+        await self.configure({})  # which finishes a rewrite that was cut short
 
     # Reads
 
@@ -139,12 +137,13 @@ class Store:
 
     async def everything(self, *, events: bool = True) -> AsyncIterator[Changes]:
         """All the records, as writes that would make them again."""
-        for shape in PLURALS:
-            for page in pages(await self.all(LABELS[shape]), PAGE):
-                yield Changes.of({shape: [*map(msgspec.json.decode, (await self.texts(page)).values())]})
+        # Events first: an item made meanwhile then comes with its record, and so with its privacy.
         if events:
             async for page_of_events in self.backend.events():
                 yield Changes(events=page_of_events)
+        for shape in PLURALS:
+            for page in pages(await self.all(LABELS[shape]), PAGE):
+                yield Changes.of({shape: [*map(msgspec.json.decode, (await self.texts(page)).values())]})
 
     # Writes
 
@@ -180,14 +179,14 @@ class Store:
 
     async def configure(self, patch: Patch) -> None:
         """Change settings, and with them every vertex and edge that they shape."""
-        await self._header()
+        header = await self._header()
         settings = checked(msgspec.to_builtins(self.settings) | dict(patch), Settings, "settings")
         if chained := settings.aliases.keys() & settings.aliases.values():
             raise InvalidInput(
                 f"{min(chained)!r} is an alias and has one. Point each alias at the final name."
             )
-        if settings != self.settings:
-            await self._write(self._rewrite(settings))
+        if settings != self.settings or not header.settled:
+            await self._write(self._rewrite(settings, resumed=not header.settled))
 
     async def _write(self, work: Coroutine[Any, Any, R]) -> R:
         async def alone() -> R:
@@ -235,9 +234,8 @@ class Store:
         self.settings = header.settings
         return header
 
-    async def _rewrite(self, settings: Settings) -> None:
+    async def _rewrite(self, settings: Settings, *, resumed: bool) -> None:
         old, self.settings = self.settings, settings
-        resumed = settings == old
         await self._apply(
             Write(nodes=[_header_node(Header(settings=settings, settled=False))], news=[HEADER])
         )

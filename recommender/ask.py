@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from colike.graph.records import User
+from colike.graph.records import Features, User
 from colike.models.data import LIKED, Floats, History, Ints, Reason, Traits
 from colike.recommender.config import Config
 from colike.recommender.requests import Request
 from colike.traversals import Walk, g
-from colike.traversals.schema import ITEM, vertex_id
 from colike.traversals.steps import OWN
 
 if TYPE_CHECKING:
@@ -54,10 +53,20 @@ class Ask:
         latest_first = np.argsort(-seeds.time, kind="stable")
         return seeds.item[latest_first[seeds.label[latest_first] == LIKED]]
 
+    @property
+    def member(self) -> str | None:
+        """The user's id, if they are a member of anything."""
+        return self.user.id if self.user and (self.user.items or self.user.groups) else None
+
+    @property
+    def features(self) -> Features:
+        """The user's and the request's."""
+        return (self.user.features if self.user else {}) | self.request.features
+
     @cached_property
     def stated(self) -> Traits:
-        """The user's features and the request's. A request may state a `category` as it would a feature."""
-        features = (self.user.features if self.user else {}) | self.request.features
+        """Those features, for the models. A `category` may be among them."""
+        features = self.features
         if not features:
             return NO_TRAITS
         named = features.get("category", [])
@@ -66,10 +75,13 @@ class Ask:
         ]
         return self.core.catalog.traits(features, categories)
 
-    def walk(self) -> Walk:
-        """The walk to the liked seeds."""
-        ids = [self.core.catalog.items[number].id for number in self.basket]
+    def walk(self, latest: int | None = None) -> Walk:
+        """The walk to the liked seeds, or to the `latest` so many."""
+        catalog = self.core.catalog
         if self.user is None:
-            return g.basket(*ids)
+            start = g.basket(*(catalog.items[number].id for number in self.basket))
+            return start.limit(latest) if latest else start
         start = g.user(self.user.id)
-        return start.V(*(vertex_id(ITEM, each) for each in ids)).aggregate(OWN) if ids else start.liked()
+        if self.basket or (latest and len(self.liked) > latest):
+            return start.V(*catalog.vertices(self.liked[:latest])).aggregate(OWN)
+        return start.liked().visible_to(self.member)

@@ -15,7 +15,7 @@ K = TypeVar("K", int, str)
 EXPLAINED_SEEDS = 100  # the latest
 
 Cause = tuple[list[int], list[str]]  # the items and the labels that led to an item
-Because = Callable[[Ask, Ints], Awaitable[list[Cause]]]
+Causes = Callable[[Ask, Ints], Awaitable[list[Cause]]]
 
 
 async def shared_people(ask: Ask, items: Ints) -> list[Cause]:
@@ -23,7 +23,7 @@ async def shared_people(ask: Ask, items: Ints) -> list[Cause]:
     seeds = ask.liked[:EXPLAINED_SEEDS].tolist()
     if len(seeds) == 1:
         return [(seeds, [])] * len(items)
-    likers = await _neighbours(ask, [*seeds, *items.tolist()], __.likers().limit(5000))
+    likers = await _neighbours(ask, [*seeds, *items.tolist()], __.likers().limit(2000))
     return [
         (_most({seed: len(likers[seed] & likers[item]) for seed in seeds if seed != item}), [])
         for item in items.tolist()
@@ -44,27 +44,27 @@ async def shared_traits(ask: Ask, items: Ints) -> list[Cause]:
 
 
 async def shared_style_words(ask: Ask, items: Ints) -> list[Cause]:
-    """The seeds, liked or not, whose categories' names share most words with each item's."""
+    """The seeds whose categories' names share most words with each item's."""
     catalog = ask.core.catalog
 
     def named(item: int) -> set[str]:
         return set(words(" ".join(catalog.items[item].categories)))
 
-    seeds = {seed: named(seed) for seed in ask.seeds.item[:EXPLAINED_SEEDS].tolist()}
+    seeds = {seed: named(seed) for seed in ask.liked[:EXPLAINED_SEEDS].tolist()}
     return [
         (_most({seed: len(its & named(item)) for seed, its in seeds.items()}), []) for item in items.tolist()
     ]
 
 
-def linked(label: str) -> Because:
-    """The items of the history whose stored edges lead to each item, the strongest first."""
+def linked(label: str) -> Causes:
+    """The seeds whose stored edges lead to each item, the strongest first."""
 
     async def because(ask: Ask, items: Ints) -> list[Cause]:
         catalog = ask.core.catalog
         links = __.out_e(label).where(__.in_v().has_id(P.within(catalog.vertices(items))))
         row = __.union(__.out_v().id_(), __.in_v().id_(), __.values("score")).fold()
         causes: dict[int, dict[int, float]] = {item: {} for item in items.tolist()}
-        for *ends, score in await ask.core.store.each(catalog.vertices(ask.seeds.item), links.map(row)):
+        for *ends, score in await ask.core.store.each(catalog.vertices(ask.liked), links.map(row)):
             seed, item = catalog.numbers(ends).tolist()
             causes[item][seed] = score
         return [(_most(scores), []) for scores in causes.values()]
@@ -76,7 +76,10 @@ async def _neighbours(ask: Ask, items: list[int], hop: Walk) -> dict[int, set[st
     catalog = ask.core.catalog
     joined = __.map(__.union(__.id_(), hop.id_()).fold().conjoin(" "))
     rows = [
-        row.split() for row in await ask.core.store.each(catalog.vertices(set(items)), joined, quick=True)
+        row.split()
+        for row in await ask.core.store.each(
+            catalog.vertices(set(items)), joined, quick=len(items) < 2 * EXPLAINED_SEEDS
+        )
     ]
     numbers = catalog.numbers(row[0] for row in rows).tolist()
     return defaultdict(set, {number: set(row[1:]) for number, row in zip(numbers, rows, strict=True)})

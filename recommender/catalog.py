@@ -77,10 +77,19 @@ class Catalog:
         return np.array([self._numbers.get(name_of(vertex), -1) for vertex in vertices], np.int32)
 
     def unpack(self, packed: str) -> tuple[NDArray[np.int32], NDArray[Any]]:
-        """From pairs' `packed` properties, their items (-1 as above) and their other columns."""
+        """From pairs' `packed` properties, their items and their other columns, less any newer items."""
         rows = np.frombuffer(binascii.a2b_base64(packed), _PACKED)
         places = self._keys[:-1].searchsorted(rows["key"])
-        return np.where(self._keys[places] == rows["key"], self._keyed[places], -1), rows
+        if not (known := self._keys[places] == rows["key"]).all():
+            places, rows = places[known], rows[known]
+        return self._keyed[places], rows
+
+    def open_categories(self) -> set[str]:
+        """All but those that only items under a rule have, and whose very names may be secret."""
+        ruled, plain = set[str](), set[str]()
+        for number in self.index.values():
+            (ruled if number in self.restricted else plain).update(self.items[number].categories)
+        return self.categories - (ruled - plain)
 
     def title(self, number: int) -> str:
         item = self.items[number]

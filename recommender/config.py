@@ -22,8 +22,8 @@ class Blend(Record, frozen=True):
     fallbacks: list[Id] = []  # what fills a short list, in order
 
     @property
-    def members(self) -> list[str]:
-        return [*self.weights, *self.fallbacks, *filter(None, [self.within])]
+    def sources(self) -> list[str]:
+        return [*self.weights, *filter(None, [self.within])]
 
 
 class Arm(Record, frozen=True):
@@ -71,7 +71,7 @@ class Config(Record, frozen=True):
     def checked(self) -> Self:
         plain = checked(msgspec.structs.replace(self, sources={}), type(self), "configuration")
         try:
-            TopologicalSorter({name: blend.members for name, blend in plain.blends.items()}).prepare()
+            TopologicalSorter({name: b.sources + b.fallbacks for name, b in plain.blends.items()}).prepare()
         except CycleError as error:
             raise InvalidInput(f"A blend cannot hold itself: {' -> '.join(error.args[1])}.") from None
         # Bytecode, since a traversal takes any unknown attribute for a step, and so cannot be pickled.
@@ -80,10 +80,9 @@ class Config(Record, frozen=True):
         )
 
     @property
-    def named(self) -> set[str]:
-        """The strategies that it refers to."""
-        arms = self.experiment.arms if self.experiment else []
-        return {arm.strategy for arm in arms}.union(*(blend.members for blend in self.blends.values()))
+    def named(self) -> list[str]:
+        """The blends, and the strategies of the experiment."""
+        return [*self.blends, *(arm.strategy for arm in (self.experiment.arms if self.experiment else ()))]
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import asyncio
 import heapq
 import math
+import sys
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Collection, Sequence
@@ -12,21 +13,20 @@ import msgspec
 import numpy as np
 from gremlin_python.process.graph_traversal import GraphTraversal
 from gremlin_python.process.traversal import Bytecode
-from msgspec.structs import replace
 
 from colike.errors import InvalidInput, NotFound
 from colike.graph.backend import Backend
 from colike.graph.pairs import threshold
-from colike.graph.records import LABELS, Changes, E, Event, Item, Patch, Settings, User
-from colike.graph.store import News, Store
+from colike.graph.records import LABELS, Changes, E, Event, Item, Patch, Settings
+from colike.graph.store import HEADER, News, Store
 from colike.progress import Progress, silent
-from colike.recommender import pipeline, training
+from colike.recommender import pipeline, seeds, training
 from colike.recommender.catalog import Catalog
 from colike.recommender.config import Config, Experiment
-from colike.recommender.experiments import Impressions, arm_of
+from colike.recommender.experiments import Impressions, assigned
 from colike.recommender.fitted import Models
 from colike.recommender.requests import ExperimentReport, Fit, Pair, Recommendations, Request, Stats
-from colike.recommender.strategies import STRATEGIES
+from colike.recommender.strategies import STRATEGIES, named, within
 from colike.recommender.views import Views
 from colike.traversals import g, walks
 from colike.traversals.schema import ITEM, PAIR_LABELS, USER, name_of
@@ -69,19 +69,18 @@ class Core:
         await self.catalog.sync()
 
     def _hear(self, news: News) -> None:
-        self._events_since_fit += news.events
+        reshaped = news.vertices is not None and HEADER in news.vertices  # by new settings
+        self._events_since_fit += sys.maxsize if reshaped else news.events
         for listener in self.catalog, self.views, self.models:
             listener.hear(news)
 
     # Recommending
 
     async def recommend(self, config: Config, request: Request, strict: bool) -> Recommendations:
-        experiment, user = config.experiment, request.user
-        if not (experiment and user) or request.strategy:
-            return await pipeline.recommend(self, config, request, strict=strict)
-        arm = arm_of(experiment, user)
-        reply = await pipeline.recommend(self, config, replace(request, strategy=arm.strategy), strict=strict)
-        self._impressions.note(experiment, user, arm, reply)
+        request, arm = assigned(config, request)
+        reply = await pipeline.recommend(self, config, request, strict=strict)
+        if arm and config.experiment and request.user:
+            self._impressions.note(config.experiment, request.user, arm, reply)
         return reply
 
     async def recommend_each(self, config: Config, requests: Sequence[Request]) -> list[Recommendations]:
@@ -96,18 +95,24 @@ class Core:
         return await hold_out(self, progress)
 
     async def gremlin(self, config: Config, request: Request) -> str:
-        return await pipeline.gremlin(self, config, request, strict=False)
+        return await pipeline.gremlin(self, config, assigned(config, request)[0])
 
     async def run(self, bytecode: Bytecode) -> list[Any]:
         return await self.store.run(GraphTraversal(None, None, bytecode))
 
     async def check(self, config: Config) -> None:
         """Refuse a configuration that names no strategy, and store its settings."""
-        known = [*STRATEGIES, *config.blends, *config.sources]
-        for name in config.named - {*known}:
-            raise InvalidInput(f"In the configuration: {NotFound.among('strategy', name, known)}")
-        for name in (name for name, count in Counter(known).items() if count > 1):
-            raise InvalidInput(f"The name {name!r} is taken. Give the blend or source another.")
+        if taken := [
+            name
+            for name, count in Counter([*STRATEGIES, *config.blends, *config.sources]).items()
+            if count > 1
+        ]:
+            raise InvalidInput(f"The name {taken[0]!r} is taken. Give the blend or source another.")
+        try:
+            for name in config.named:
+                within(config, name, fallbacks=True)
+        except NotFound as error:
+            raise InvalidInput(f"In the configuration: {error}") from None
         await self.store.configure(config.settings)
 
     async def ready(self) -> None:
@@ -119,17 +124,16 @@ class Core:
     # Fitting
 
     async def fit(self, name: str, background: bool, progress: Progress = silent) -> Fit:
-        fittable = {name: each for name, each in STRATEGIES.items() if each.train}
-        if name in STRATEGIES and name not in fittable:
-            raise InvalidInput(f"{name} needs no fit. These do: {', '.join(fittable)}.")
-        if name not in fittable or not (train := fittable[name].train):
-            raise NotFound.among("strategy", name, fittable)
+        strategy = named(Config(), name)
+        if strategy.train is None:
+            fittable = ", ".join(name for name, each in STRATEGIES.items() if each.train)
+            raise InvalidInput(f"{name} needs no fit. These do: {fittable}.")
         async with self._fitting:
             events = self._events_since_fit
-            result = await training.fit(self, name, train, progress, background)
+            result = await training.fit(self, name, strategy.train, progress, background)
             if name == "auto":
                 self._events_since_fit -= events
-            if shape := fittable[name].shape:
+            if shape := strategy.shape:
                 progress("Switching to the model (and compiling, the first time)", 1)
                 await self.models.get(name, shape, latest=True)
             return result
@@ -171,15 +175,15 @@ class Core:
 
     async def browse(self, shape: type[E], search: str, after: str, n: int) -> list[E]:
         """The first `n` records whose id follows `after`, and whose id, title or name holds `search`."""
-        label, search = LABELS[shape], search.casefold()
         if shape is Item:
+            search = search.casefold()
             await self.sync()
             items = (
                 self.catalog.items[number] for name, number in self.catalog.index.items() if name > after
             )
             found = (i for i in items if search in i.id.casefold() or search in (i.title or "").casefold())
             return heapq.nsmallest(n, found, key=lambda item: item.id)  # type: ignore[arg-type]
-        walk = walks.listing(g, label, after, search).limit(n)
+        walk = walks.listing(g, LABELS[shape], after, search).limit(n)
         return sorted(
             await self.store.records(shape, await self.store.ids(walk)), key=lambda record: record.id
         )
@@ -211,9 +215,9 @@ class Core:
         return await asyncio.to_thread(NotFound.among, ITEM, name, names)
 
     async def history(self, user: str, n: int) -> list[Pair]:
-        await self.store.get(User, user)
-        ask, _ = await pipeline.seeds(self, Config(), Request(user=user), strict=False)
-        history = ask.history
+        known, history = await seeds.read_user(self, user)
+        if known is None:
+            raise NotFound(f"No user {user!r}.")
         latest_first = np.lexsort((self.catalog.order[history.item], -history.time))[:n]
         return [
             Pair(

@@ -14,16 +14,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from colike.errors import InvalidInput, NotFound
+from colike.errors import InvalidInput
 from colike.graph.pairs import fold
 from colike.graph.records import Event, Settings
 from colike.models import holdout, metrics
 from colike.models.data import Pairs
 from colike.progress import Progress
 from colike.recommender import training, transfer
-from colike.recommender.config import Config
 from colike.recommender.requests import Evaluation, Interval, Request, Verdict
-from colike.recommender.strategies import STRATEGIES
+from colike.recommender.strategies import within
 from colike.traversals.schema import LIKED, name_of
 
 if TYPE_CHECKING:
@@ -78,7 +77,8 @@ async def from_file(test: Any, settings: Settings, progress: Progress) -> Split:
 async def evaluate(
     rec: "Recommender", test: Any, strategies: Sequence[str], n: int, users: int | None, progress: Progress
 ) -> Evaluation:
-    needed = [*dict.fromkeys(fit for name in strategies or USUAL for fit in _fits(rec.config, name))]
+    used = (within(rec.config, name, fallbacks=True) for name in strategies or USUAL)
+    needed = {name for its in used for name, strategy in its.items() if strategy.train}
     core = await rec.core()
     settings = await core.settings({})
     split = await core.hold_out(progress) if test is None else await from_file(test, settings, progress)
@@ -94,19 +94,11 @@ async def evaluate(
             await target.settings(msgspec.to_builtins(settings))
             async for changes in core.everything():
                 await target.write(msgspec.structs.replace(changes, events=[*_kept(changes.events, split)]))
-            for name in needed:
+            for name in sorted(needed):
                 await copy.fit(name, progress)
             likes = {user: split.likes[user] for user in sample}
             results = [await _score(copy, name, likes, n, progress) for name in strategies or USUAL]
     return Evaluation(split.how, n, len(sample), sum(map(len, likes.values())), results)
-
-
-def _fits(config: Config, name: str) -> list[str]:
-    if name in config.blends:
-        return [fit for member in config.blends[name].members for fit in _fits(config, member)]
-    if name not in STRATEGIES and name not in config.sources:
-        raise NotFound.among("strategy", name, [*STRATEGIES, *config.blends, *config.sources])
-    return [name] if name in STRATEGIES and STRATEGIES[name].train else []
 
 
 def _kept(events: Sequence[Event], split: Split) -> Iterator[Event]:

@@ -17,12 +17,12 @@ import msgspec
 
 from colike.errors import ColikeError
 from colike.graph import nodes
-from colike.graph.pairs import VERDICTS
+from colike.graph.pairs import fold
 from colike.graph.records import Event
 from colike.graph.store import Store
 from colike.models.lift import lift
-from colike.recommender.config import Arm, Experiment
-from colike.recommender.requests import ArmReport, ExperimentReport, Interval, Recommendations
+from colike.recommender.config import Arm, Config, Experiment
+from colike.recommender.requests import ArmReport, ExperimentReport, Interval, Recommendations, Request
 from colike.traversals.schema import DISLIKED, STATE, name_of, vertex_id
 
 log = logging.getLogger(__name__)
@@ -51,6 +51,14 @@ def arm_of(experiment: Experiment, user: str) -> Arm:
     return experiment.arms[bisect(ends[:-1], int(_hashed(experiment, user), 16) / 2**64 * ends[-1])]
 
 
+def assigned(config: Config, request: Request) -> tuple[Request, Arm | None]:
+    """The request with its arm's strategy, if it takes part in the experiment."""
+    if not (config.experiment and request.user) or request.strategy:
+        return request, None
+    arm = arm_of(config.experiment, request.user)
+    return msgspec.structs.replace(request, strategy=arm.strategy), arm
+
+
 class Impressions:
     """What was shown waits in memory, and goes to the graph in batches, off the path of any request."""
 
@@ -59,6 +67,7 @@ class Impressions:
         self._waiting: dict[tuple[str, float], list[Shown]] = defaultdict(
             list
         )  # by experiment, with its retention
+        self._flushing = asyncio.Lock()
         self._timer: asyncio.Task[None] | None = None
 
     def note(self, experiment: Experiment, user: str, arm: Arm, reply: Recommendations) -> None:
@@ -68,7 +77,7 @@ class Impressions:
             waiting.append(
                 Shown(_hashed(experiment, user), arm.name, time.time(), reply.recommendation_id, items)
             )
-        self._timer = self._timer or asyncio.create_task(self._flush_later())
+        self._timer = self._timer or asyncio.create_task(self._flush_often())
 
     async def close(self) -> None:
         if self._timer:
@@ -103,7 +112,10 @@ class Impressions:
             for user, event in await asyncio.to_thread(
                 lambda page: [*_attributed(experiment, shown, page)], events
             ):
-                (bought if event.kind == "purchase" else clicked).add(user)
+                if event.kind == "purchase":
+                    bought.add(user)
+                elif fold([event], self._store.settings)[0] != DISLIKED:
+                    clicked.add(user)
         return _report(experiment, shown, clicked, bought)
 
     async def _batches(self) -> list[str]:
@@ -111,28 +123,28 @@ class Impressions:
             vertex for vertex in await self._store.all(STATE) if vertex.startswith(vertex_id(STATE, PREFIX))
         ]
 
-    async def _flush_later(self) -> None:
-        await asyncio.sleep(FLUSH_EVERY)
+    async def _flush_often(self) -> None:
+        while any(self._waiting.values()):
+            await asyncio.sleep(FLUSH_EVERY)
+            await asyncio.shield(self._flush())
         self._timer = None
-        await self._flush()
 
     async def _flush(self) -> None:
-        for (experiment, days), waiting in [*self._waiting.items()]:
-            while waiting:
-                # A shown id seldom takes 20 characters once compressed, so this fits a request.
-                most = max(self._store.backend.request_size // 100 // (len(waiting[0].items) + 3), 1)
-                batch, waiting[:most] = waiting[:most], []
-                text = base64.b64encode(
-                    await asyncio.to_thread(zlib.compress, msgspec.json.encode(batch))
-                ).decode()
-                expiry = int(time.time() + days * 86_400)
-                name = f"{PREFIX}{expiry}/{experiment}/{len(text)}/{os.urandom(6).hex()}"
-                try:
-                    await self._store.put(nodes.state(name, text))
-                except ColikeError as error:
-                    log.warning("What was shown could not be stored yet: %s", error)
-                    waiting += batch
-                    return
+        async with self._flushing:
+            try:
+                for key, waiting in [*self._waiting.items()]:
+                    while waiting:
+                        await self._store_some(*key, waiting)
+            except ColikeError as error:
+                log.warning("What was shown could not be stored yet: %s", error)
+
+    async def _store_some(self, experiment: str, days: float, waiting: list[Shown]) -> None:
+        # A shown id seldom takes 100 characters once compressed, so this fits a request.
+        batch = waiting[: max(self._store.backend.request_size // 100 // (len(waiting[0].items) + 3), 1)]
+        text = base64.b64encode(await asyncio.to_thread(zlib.compress, msgspec.json.encode(batch))).decode()
+        name = f"{PREFIX}{int(time.time() + days * 86_400)}/{experiment}/{len(text)}/{os.urandom(6).hex()}"
+        await self._store.put(nodes.state(name, text))
+        del waiting[: len(batch)]
 
 
 def _attributed(
@@ -140,14 +152,11 @@ def _attributed(
 ) -> Iterator[tuple[str, Event]]:
     window = experiment.window_hours * 3600
     for event in events:
-        if VERDICTS.get(event.kind) != DISLIKED:
-            for each in shown.get(user := _hashed(experiment, event.user), ()):
-                soon_after = event.time is not None and 0 <= event.time - int(each.time) <= window
-                if event.recommendation_id == each.recommendation_id or (
-                    soon_after and event.item in each.items
-                ):
-                    yield user, event
-                    break
+        for each in shown.get(user := _hashed(experiment, event.user), ()):
+            soon_after = event.time is not None and 0 <= event.time - int(each.time) <= window
+            if event.recommendation_id == each.recommendation_id or (soon_after and event.item in each.items):
+                yield user, event
+                break
 
 
 def _report(
@@ -163,9 +172,8 @@ def _report(
         for verb, acted in ("click", clicked), ("buy", bought):
             rates.append(len(its & acted) / max(len(its), 1))
             shares = (len(its & acted), len(its)), (len(control & acted), len(control))
-            lifts.append(
-                found := Interval(*lift(*shares, comparisons)) if arm != first and its and control else None
-            )
+            found = Interval(*lift(*shares, comparisons)) if arm != first and its and control else None
+            lifts.append(found)
             if found and (found.low > 0 or found.high < 0):
                 more = "More" if found.value > 0 else "Fewer"
                 findings.append(f"{more} users {verb} under {arm.name} than under {first.name}.")

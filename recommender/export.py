@@ -95,7 +95,11 @@ async def export(
 
 def reason(result: Recommendation) -> str:
     """One sentence for an e-mail."""
-    for kind, start in ("item", "Because you liked"), ("category", "More in"), ("feature", "Also with"):
+    for kind, start in (
+        ("item", "Because of your interest in"),
+        ("category", "More in"),
+        ("feature", "Also with"),
+    ):
         if names := [each.title or each.id for each in result.because if each.type == kind]:
             return f"{start} {' and '.join(names[:2])}"
     return "Popular with others" if result.parts.keys() & {"popular", "trending"} else ""

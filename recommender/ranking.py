@@ -15,8 +15,7 @@ def boosts(ask: Ask) -> dict[str, list[str | float]]:
     """The user's values for each kind of feature that has a boost."""
     values: dict[str, list[str | float]] = {}
     if ask.config.boosts:
-        stated = (ask.user.features if ask.user else {}) | ask.request.features
-        for kind, value in feature_values(stated, ask.core.store.settings):
+        for kind, value in feature_values(ask.features, ask.core.store.settings):
             if kind in ask.config.boosts:
                 values.setdefault(kind, []).append(value)
     return values

@@ -31,7 +31,7 @@ FILLER = set(
 async def predicted(ask: Ask) -> Walk:
     await require(ask, "item-cf")
     if ask.user and not ask.basket:
-        return ranked(ask, *walks.predicted_rating(g.user(ask.user.id)))
+        return ranked(ask, *walks.predicted_rating(g.user(ask.user.id), __.visible_to(ask.member)))
     return ranked(ask, *walks.rated_alike(ask.walk()))
 
 
@@ -87,7 +87,13 @@ async def cool_start(ask: Ask) -> Walk:
     if ask.user and not ask.basket:
         text = __.coalesce(__.values("words"), __.constant(""))
         row = __.union(__.in_v().id_(), walks.stars(), text).fold()
-        pairs = g.V(vertex_id(USER, ask.user.id)).out_e(*PAIR_LABELS).limit(MAX_REVIEWS).map(row)
+        pairs = (
+            g.V(vertex_id(USER, ask.user.id))
+            .out_e(*PAIR_LABELS)
+            .where(__.in_v().visible_to(ask.member))
+            .limit(MAX_REVIEWS)
+            .map(row)
+        )
         reviews = [(catalog.numbers([v]).item(), a, b) for v, a, b in await ask.core.store.run(pairs)]
 
     tried: set[str] = set()
@@ -107,7 +113,7 @@ async def cool_start(ask: Ask) -> Walk:
         if (shared := means.keys() & words(style))
     }
     best = sorted(review_words, key=lambda word: (-round(review_words[word], 6), word))[:REVIEW_WORDS]
-    return ranked(ask, *walks.cool_start(g, reached, best, max(2 * threshold(settings), 5)), seeded=False)
+    return ranked(ask, *walks.cool_start(ask.walk(), reached, best, max(2 * threshold(settings), 5)))
 
 
 def _neighbours(pairs: Pairs, progress: Progress) -> Links:

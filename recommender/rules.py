@@ -13,7 +13,6 @@ from colike.graph.nodes import category_names
 from colike.models.data import DISLIKED, SAW, Ints, Mask
 from colike.recommender.ask import Ask, Found
 from colike.traversals import Walk, __, g
-from colike.traversals.schema import ITEM, MEMBER_OF, USER, vertex_id
 
 CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|!=|=|<|>)\s*(.+?)\s*", re.DOTALL)
 NUMBER = re.compile(r"[-+]?\d{1,30}(\.\d+)?")
@@ -31,8 +30,8 @@ def filters(ask: Ask) -> Iterator[Filter]:
     """The request's `category` and `where`. Several values for one kind mean any of them."""
     settings = ask.core.store.settings
     if names := category_names(ask.request.category, settings):
-        for name in set(names) - ask.core.catalog.categories:
-            raise NotFound.among("category", name, ask.core.catalog.categories)
+        if unknown := set(names) - ask.core.catalog.categories:
+            raise NotFound.among("category", min(unknown), ask.core.catalog.open_categories())
         yield Filter(("in", *names), lambda: __.in_category(*names), lambda: g.category(*names).children())
     values: dict[tuple[str, bool], list[str | float]] = defaultdict(list)
     for condition in ask.request.where:
@@ -43,7 +42,7 @@ def filters(ask: Ask) -> Iterator[Filter]:
         if operator in COMPARISONS:
             yield _measuring(kind, operator, float(value))
         else:  # 2.50 may be a label, or the quantity 2.5
-            number = [float(value)] if "." in value and NUMBER.fullmatch(value) else []
+            number = [float(value)] if NUMBER.fullmatch(value) else []
             values[kind, operator == "="] += [settings.aliases.get(value, value), *number]
     for (kind, wanted), some in values.items():
         yield having(kind, some)._replace(wanted=wanted)
@@ -76,9 +75,7 @@ def excluded(ask: Ask) -> Ints:
 def steps(ask: Ask, *, unseen: bool) -> Walk:
     """All the rules as one filter. `unseen` says that the walk has already dropped where it began."""
     catalog, request = ask.core.catalog, ask.request
-    walk = __.available().visible_to(
-        ask.user.id if ask.user and (ask.user.items or ask.user.groups) else None
-    )
+    walk = __.available().visible_to(ask.member)
     for each in filters(ask):
         walk = walk.then(each.steps()) if each.wanted else walk.not_(each.steps())
     dropped = [*ask.history.item[ask.history.label != SAW], *ask.basket] if unseen else []
@@ -113,9 +110,15 @@ async def private(ask: Ask, items: Ints) -> Mask:
     if not ask.core.catalog.restricted:
         return np.zeros(len(items), bool)
     barred = await _failing(ask, "public", lambda: __.visible_to(None), items)
-    if ask.user and (ask.user.items or ask.user.groups) and barred.any():
-        joined = g.V(vertex_id(USER, ask.user.id)).out(MEMBER_OF).union(__.has_label(ITEM), __.items())
-        barred &= ~np.isin(items, await _reached(ask, joined.visible_to(ask.user.id)))
+    if ask.user and ask.member and barred.any():
+        # Walking `visible_to` for a member would take seconds in a large group, so this reads their record.
+        shut = await _failing(
+            ask, "in an open group", lambda: __.not_(__.groups().has("private", True)), items
+        )
+        for place in np.flatnonzero(barred).tolist():
+            item = ask.core.catalog.items[items[place]]
+            outsider = shut[place] and item.group not in ask.user.groups
+            barred[place] = outsider or (item.private and item.id not in ask.user.items)
     return barred
 
 

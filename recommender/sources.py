@@ -11,7 +11,7 @@ from colike.errors import NotFitted
 from colike.models.data import MAX_REASONS, Floats, Ints, Reason
 from colike.recommender import rules, training
 from colike.recommender.ask import Ask, Found
-from colike.recommender.because import Because, Cause
+from colike.recommender.because import Cause, Causes
 from colike.recommender.training import Train
 from colike.traversals import Walk, __, g
 
@@ -30,7 +30,7 @@ class Strategy(NamedTuple):
     personal: bool = True  # and so of no use to someone of whom nothing is known
 
 
-def from_seeds(question: str, walk: Callable[[Walk], Walk], because: Because | None) -> Strategy:
+def from_seeds(question: str, walk: Callable[[Walk], Walk], because: Causes | None) -> Strategy:
     """A walk from the liked seeds, which scores an item by the number of paths to it."""
 
     async def ranking(ask: Ask) -> Walk:
@@ -42,7 +42,7 @@ def from_seeds(question: str, walk: Callable[[Walk], Walk], because: Because | N
 def walking(
     question: str,
     ranking: Callable[[Ask], Awaitable[Walk]],
-    because: Because | None,
+    because: Causes | None,
     train: Train | None = None,
     *,
     bounded: bool = False,
@@ -123,7 +123,7 @@ def ranked(ask: Ask, walk: Walk, by: Walk | None = None, *, seeded: bool = True)
     return (walk.unseen() if unseen else walk).ranked(by).map(__.where(__.select(Column.keys).then(allowed)))
 
 
-def plain(ask: Ask, name: str, items: Ints, values: Floats, because: Because | None = None) -> Found:
+def plain(ask: Ask, name: str, items: Ints, values: Floats, because: Causes | None = None) -> Found:
     """Candidates whose score is all one part."""
 
     async def explain(positions: Ints) -> list[Reason]:

@@ -3,13 +3,16 @@
 import time
 
 import numpy as np
+from gremlin_python.process.graph_traversal import GraphTraversal
 
+from colike.errors import NotFound
 from colike.recommender import reviews, sources, training
 from colike.recommender.ask import Ask, Found
 from colike.recommender.because import linked, shared_people, shared_style_words, shared_traits
+from colike.recommender.config import Config
 from colike.recommender.sources import Strategy, comparing, counting, from_seeds, learned, ranked, walking
 from colike.traversals import Walk, __, walks
-from colike.traversals.schema import RATED_ALIKE, TASTES_LIKE
+from colike.traversals.schema import ITEM, RATED_ALIKE, TASTES_LIKE
 
 # mypy: disable-error-code="no-any-return"
 
@@ -31,7 +34,7 @@ async def auto(ask: Ask, name: str) -> Found:
 
 async def _before_a_fit(ask: Ask) -> Found:
     async def sample(ask: Ask) -> Walk:
-        return ranked(ask, walks.nearby(ask.walk(), ask.stated.labels))
+        return ranked(ask, walks.nearby(ask.walk(latest=50), ask.stated.labels))
 
     return await walking("", sample, shared_people, bounded=True).find(ask, "walk")
 
@@ -83,3 +86,23 @@ STRATEGIES: dict[str, Strategy] = {
     "trending": counting("What did most people like in the last week?", recent_likes, least=1),
     "random": Strategy("What else is there?", random, personal=False),
 }
+
+
+def named(config: Config, name: str) -> Strategy:
+    """One of the catalogue, or a source of the user's own."""
+    if name in STRATEGIES:
+        return STRATEGIES[name]
+    if name not in config.sources:
+        raise NotFound.among("strategy", name, [*STRATEGIES, *config.blends, *config.sources])
+    steps = GraphTraversal(None, None, config.sources[name])
+    return from_seeds("", lambda seeds: seeds.then(steps).has_label(ITEM), None)
+
+
+def within(config: Config, name: str, *, fallbacks: bool = False) -> dict[str, Strategy]:
+    """The strategies that a name stands for: itself, or all that its blend draws on."""
+    if (blend := config.blends.get(name)) is None:
+        return {name: named(config, name)}
+    members = [*blend.sources, *(blend.fallbacks if fallbacks else ())]
+    return {
+        key: each for member in members for key, each in within(config, member, fallbacks=fallbacks).items()
+    }

@@ -77,22 +77,22 @@ async def read(core: "Core", progress: Progress) -> Data:
     await core.sync()
     numbers = np.array(sorted(catalog.index.values(), key=catalog.order.__getitem__), np.int32)
     users: list[str] = []
-    traits, counts, pages = [], [], [catalog.unpack("")]
+    traits, histories = [], []
     for start in range(0, len(everyone), USERS_PER_READ):
         progress("Reading the graph", start / len(everyone))
         page = dict(sorted((await store.snapshots(everyone[start : start + USERS_PER_READ])).items()))
         users += page
         traits += [catalog.traits(msgspec.json.decode(s.record, type=User).features) for s in page.values()]
-        counts += [len(snapshot.packed.split()) for snapshot in page.values()]
-        pages.append(catalog.unpack("".join(snapshot.packed for snapshot in page.values())))
+        histories += [catalog.unpack(snapshot.packed) for snapshot in page.values()]
 
     def assemble() -> Pairs:
-        indexes = np.full(
-            len(catalog.items) + 1, -1, np.int32
-        )  # the last is for items newer than the catalog
+        indexes = np.full(len(catalog.items), -1, np.int32)  # -1 for items that have come or gone meanwhile
         indexes[numbers] = np.arange(len(numbers))
-        item, rows = indexes[np.concatenate([i for i, _ in pages])], np.concatenate([r for _, r in pages])
-        user = np.repeat(np.arange(len(users), dtype=np.int32), counts)
+        numbered, rows = map(np.concatenate, zip(catalog.unpack(""), *histories, strict=True))
+        item = indexes[numbered]
+        user = np.repeat(
+            np.arange(len(users), dtype=np.int32), np.array([len(its) for its, _ in histories], int)
+        )
         columns = rows["label"].astype(np.int8), rows["weight"], rows["time"], rows["rating"]
         pairs = Pairs((len(users), len(numbers)), user, item, *columns, rows["time"] - rows["span"])
         order = np.lexsort((item, user))  # a graph gives edges in any order, and a fit must be repeatable

@@ -32,6 +32,7 @@ PROPERTIES = {
     "Boolean": ("hidden", "private", "sameCategory"),
 }
 
+_UNESCAPE = str.maketrans("!#.~", "==%%")
 _UNSAFE = re.compile(r"[^/-}]")
 
 
@@ -42,7 +43,9 @@ def vertex_id(label: str, name: str) -> str:
 
 
 def feature_id(kind: str, value: str | float) -> str:
-    return f"{vertex_id(FEATURE, kind)}!{_escape(value_text(value))}"
+    """The quantity 8 and the label "8" are two features."""
+    mark = "!" if isinstance(value, str | bool) else "#"
+    return f"{vertex_id(FEATURE, kind)}{mark}{_escape(value_text(value))}"
 
 
 def label_of(vertex: str) -> str:
@@ -52,11 +55,11 @@ def label_of(vertex: str) -> str:
 def name_of(vertex: str) -> str:
     """The name that `vertex_id` was given. A feature's is `kind=value`."""
     name = vertex.split(":", 2)[2]
-    return name if name.isalnum() else unquote(name.replace("!", "=").replace(".", "%").replace("~", "%"))
+    return name if name.isalnum() else unquote(name.translate(_UNESCAPE))
 
 
 def value_text(value: str | float) -> str:
-    """A feature's value as its vertex spells it, so that `3`, `3.0` and `"3"` are one value."""
+    """A feature's value as its vertex spells it, so that `3` and `3.0` are one value."""
     return value if isinstance(value, str) else str(value).lower().removesuffix(".0")
 
 

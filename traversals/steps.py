@@ -33,6 +33,7 @@ from colike.traversals.schema import (
     vertex_id,
 )
 
+MAX_CATEGORY_DEPTH = 20
 OWN = "own"  # the side effect that holds where a walk began: the user, and the items already known
 
 # The results of gremlinpython's untyped steps are typed by the methods that return them.
@@ -88,11 +89,11 @@ class Walk(GraphTraversal):  # type: ignore[misc]
 
     def parents(self) -> Self:
         """From categories to themselves and all above them."""
-        return self.emit().repeat(__.out(PART_OF))
+        return self.emit().repeat(__.out(PART_OF)).times(MAX_CATEGORY_DEPTH)
 
     def children(self) -> Self:
         """From categories to themselves and all below them."""
-        return self.emit().repeat(__.in_(PART_OF))
+        return self.emit().repeat(__.in_(PART_OF)).times(MAX_CATEGORY_DEPTH)
 
     # Filters
 

@@ -6,6 +6,7 @@ from gremlin_python.process.traversal import Column, Order, P, Scope, T, TextP
 from gremlin_python.statics import long
 
 from colike.traversals.schema import (
+    CATEGORY,
     HAS_CATEGORY,
     HAS_FEATURE,
     ITEM,
@@ -92,11 +93,11 @@ def features(seeds: Walk, stated: Sequence[str] = ()) -> Walk:
 
 
 def nearby(seeds: Walk, stated: Sequence[str] = ()) -> Walk:
-    """A sample of `paths` and `features` that takes bounded time, however many likes anyone has."""
+    """From a few seeds, a sample of `paths` and `features` that is bounded whatever their likes."""
     people = __.unfold().flat_map(__.likers().limit(30)).unseen()
     traits = __.union(__.unfold().limit(5).traits(), *([__.V(*stated)] if stated else [])).dedup().limit(10)
     holders = traits.flat_map(__.in_(HAS_CATEGORY, HAS_FEATURE).limit(50)).has_label(ITEM).dedup()
-    return seeds.limit(50).fold().union(people.flat_map(__.liked().limit(50)), holders)
+    return seeds.fold().union(people.flat_map(__.liked().limit(50)), holders)
 
 
 # Walks with a score of their own. Follow them with `.unseen().top(n, by=...)`.
@@ -145,9 +146,9 @@ def tastes_like(seeds: Walk, any_category: bool = False) -> Scored:
     return _along(links if any_category else links.has_not("sameCategory"))
 
 
-def predicted_rating(user: Walk) -> Scored:
-    """The mean of the user's ratings of similar items, weighted by similarity (Sarwar et al. 2001)."""
-    walk, _ = rated_alike(user.out_e(*PAIR_LABELS).as_("pair").in_v())
+def predicted_rating(user: Walk, allowed: Walk) -> Scored:
+    """The mean of the user's ratings of similar, `allowed` items, by similarity (Sarwar et al. 2001)."""
+    walk, _ = rated_alike(user.out_e(*PAIR_LABELS).as_("pair").in_v().then(allowed))
     terms = (
         __.project("stars", "score").by(__.select("pair").map(stars())).by(__.select("link").values("score"))
     )
@@ -155,7 +156,7 @@ def predicted_rating(user: Walk) -> Scored:
     return walk, sums.by(__.unfold().select("score").sum_()).math(_rounded("a / b"))
 
 
-def cool_start(g: Source, styles: Mapping[str, int], words: Sequence[str], scale: float) -> Scored:
+def cool_start(seeds: Walk, styles: Mapping[str, int], words: Sequence[str], scale: float) -> Scored:
     """The items of these styles: by their style's rank, then by one of `words` in the title, then by rating.
 
     A rating over `scale` must be less than 1.
@@ -169,4 +170,6 @@ def cool_start(g: Source, styles: Mapping[str, int], words: Sequence[str], scale
     named = __.has("title", TextP.regex(rf"(?iU)\b({'|'.join(words) or '(?!)'})\b")).count()
     parts = __.project("style", "named", "rating").by(__.coalesce(*ranks, __.constant(0))).by(named)
     score = parts.by(mean_rating()).math(_rounded(f"style + named / 2 + rating / {2 * scale:f}"))
-    return g.category(*styles).items().dedup(), score.max_()
+    return seeds.count().V(
+        *(vertex_id(CATEGORY, style) for style in styles or [""])
+    ).items().dedup(), score.max_()

@@ -41,8 +41,17 @@ def test_a_low_review_keeps_its_rating_aspects_and_words():
     assert label == "disliked"
     assert (
         properties.items()
-        >= {"rating": 2, "aspects": '{"taste":1.5}', "words": "beer flat", "time": 20}.items()
+        >= {"rating": 2, "aspects": '{"taste":1.5}', "words": "beer flat", "time": 9}.items()
     )
+
+
+def test_a_later_verdict_overrules_only_a_rating_that_it_contradicts():
+    kept = [
+        fold([event(rating=rating, time=1.0), event(kind, time=2.0)], Settings())[1].get("rating")
+        for rating in (1.0, 5.0)
+        for kind in ("like", "dislike")
+    ]
+    assert kept == [None, 1, 5, None]
 
 
 def test_repeats_are_known_by_id_or_else_by_every_field():

@@ -155,12 +155,12 @@ async def test_members_alone_see_private_items_even_as_reasons(world, ask):
         assert not set(private) & {cited.id for each in shown for cited in (each, *each.because)}
         with pytest.raises(NotFound):
             await world.similar(first.id, strategy=ask.name)
-        await world.update(User, "me", items={first.id: "supporter"})
+        await world.update(User, "me", items=dict.fromkeys(private, "supporter"))
         assert ids(await ask())[0] == first.id
         await world.update(User, "me", items={first.id: "lead"})
         assert first.id not in ids(await ask(n=100))
     finally:
-        await world.update(User, "me", items={first.id: None})
+        await world.update(User, "me", items=dict.fromkeys(private))
         for item in private:
             await world.update(Item, item, private=False)
 

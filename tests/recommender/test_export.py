@@ -19,7 +19,7 @@ async def test_rows_follow_the_services_rules(rec, tmp_path):
     assert await rec.export(tmp_path / "out.jsonl", strategy="user-cf") == 1
     row = json.loads((tmp_path / "out.jsonl").read_text())
     assert row.items() >= {"user": "bob", "rank": 1, "item": "b", "title": "Bread", "score": 1}.items()
-    assert row["reason"] == "Because you liked Apples"
+    assert row["reason"] == "Because of your interest in Apples"
     await rec.export(tmp_path / "out.parquet", strategy="user-cf")
     assert duckdb.read_parquet(str(tmp_path / "out.parquet")).fetchall()[0][:6] == tuple(row.values())[:6]
 

@@ -4,7 +4,7 @@ from math import sqrt
 
 import pytest
 
-from colike import Blend, Config, Group, InvalidInput, Item, NotFound, User, __
+from colike import Blend, Category, Config, Group, InvalidInput, Item, NotFound, User, __
 from tests.support import configured, ids, likes, scores
 
 DAY = 86_400
@@ -40,6 +40,8 @@ async def test_the_same_walk_recommends_networks(teams):
         ("y", "Network Y", 4),
         ("z", "z", 1),
     ]
+    for options in {"exclude": "y"}, {"only": ["z", "c"]}:
+        assert scores(await teams.recommend("me", strategy="paths", groups=True, **options)) == [("z", 1)]
     await teams.update(User, "me", groups={"y": "member"})
     assert scores(await teams.recommend("me", strategy="paths", groups=True)) == [("z", 1)]
 
@@ -212,3 +214,41 @@ async def test_aspects_and_their_walk(rec):
     paths = [[step.id for step in await rec.walk("a", 9, seed)] for seed in [*range(8), 0]]
     assert {tuple(path) for path in paths} == {("c", "b"), ("c", "d")}
     assert paths[0] == paths[-1]
+
+
+async def test_a_private_item_is_no_seed_for_an_outsider_and_keeps_its_categories_secret(rec):
+    await rec.put(
+        Item("secret", categories=["falcon", "open"], private=True), Item("other", categories=["open"])
+    )
+    await rec.record(likes(eve="secret", ann="secret other"))
+    for strategy in "features", "profile", "co-like":
+        assert ids(await rec.recommend("eve", strategy=strategy)) == []
+    with pytest.raises(NotFound, match=r"No category 'falco'\.$"):
+        await rec.recommend(category="falco")
+    await rec.update(User, "eve", items={"secret": "supporter"})
+    assert ids(await rec.recommend("eve", strategy="co-like")) == ["other"]
+
+
+async def test_a_label_leaves_a_like_quantity_alone(rec):
+    await rec.put(Item("a", features={"size": 8}))
+    await rec.put(Item("b", features={"size": "8"}))
+    assert ids(await rec.recommend(where="size<11")) == ["a"]
+    assert ids(await rec.recommend(where="size=8")) == ["a", "b"]
+
+
+async def test_an_alias_reaches_a_categorys_parent(rec):
+    rec = await configured(rec, Config(aliases={"coding": "programming"}))
+    await rec.put(Item("a", categories=["python"]), Category("python", "coding"), Item("b"))
+    assert (
+        ids(await rec.recommend(category="coding"))
+        == ids(await rec.recommend(category="programming"))
+        == ["a"]
+    )
+
+
+async def test_a_blend_follows_its_fallbacks_fallbacks_and_may_suit_a_stranger(teams):
+    blends = {"mine": Blend({"user-cf": 1}, fallbacks=["auto"]), "shuffle": Blend({"random": 1})}
+    rec = await configured(teams, Config(blends=blends))
+    await rec.put(User("blank"))
+    assert len((await rec.recommend("blank", strategy="mine")).items) == 5
+    assert (await rec.recommend(strategy="shuffle")).fallback is None
