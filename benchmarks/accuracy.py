@@ -3,7 +3,8 @@
 import asyncio
 import itertools
 import time
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable
 from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 from implicit.als import AlternatingLeastSquares
 from implicit.nearest_neighbours import BM25Recommender, CosineRecommender, TFIDFRecommender
+from implicit.utils import ParameterWarning
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
@@ -25,12 +27,14 @@ N = 20
 TUNING_USERS = 3000
 
 
-def peers() -> Iterator[tuple[str, Callable[[], Any]]]:
-    for factors, alpha, penalty in itertools.product((32, 128), (3, 20), (10, 100)):
-        als = partial(AlternatingLeastSquares, factors, penalty, alpha, iterations=12, random_state=0)
-        yield f"ALS {factors}, alpha {alpha}, λ {penalty}", als
-    for kind, k in itertools.product((CosineRecommender, TFIDFRecommender, BM25Recommender), (20, 100, 500)):
-        yield f"{kind.__name__.removesuffix('Recommender')} kNN {k}", partial(kind, K=k)
+ALS = [
+    partial(AlternatingLeastSquares, factors, regularization, alpha, iterations=12, random_state=0)
+    for factors, regularization, alpha in itertools.product((32, 128), (10, 50), (5, 20))
+]
+KNN = [
+    partial(kind, K=k)
+    for kind, k in itertools.product((CosineRecommender, TFIDFRecommender, BM25Recommender), (20, 100, 500))
+]
 
 
 def peer_ndcg(make: Callable[[], Any], train: Pairs, liked: dict[int, set[int]]) -> float:
@@ -52,8 +56,8 @@ def peer_ndcg(make: Callable[[], Any], train: Pairs, liked: dict[int, set[int]])
     )
 
 
-def tuned_peer(name: str) -> tuple[float, str]:
-    """The best on a hold-out of the training file, fitted again on all of it and scored on the test file."""
+def tuned_peers(name: str) -> list[str]:
+    """Of each family, the best on a hold-out of the training file, fitted on all of it and tested."""
     train, test = (
         pd.read_csv(DATA / "splits" / name / f"{part}.csv.gz", dtype={"item": str})
         for part in ("train", "test")
@@ -65,8 +69,8 @@ def tuned_peer(name: str) -> tuple[float, str]:
     pairs = Pairs(shape, user[:size], item[:size], np.zeros(size, np.int8), ones, times, ones * np.nan, times)
     past, held = holdout.split(pairs)
     validation = dict(itertools.islice(by_user(held.user, held.item).items(), TUNING_USERS))
-    label, make = max(peers(), key=lambda peer: peer_ndcg(peer[1], past, validation))
-    return peer_ndcg(make, pairs, by_user(user[size:], item[size:])), label
+    best = (max(family, key=lambda make: peer_ndcg(make, past, validation)) for family in (ALS, KNN))
+    return [f"{peer_ndcg(make, pairs, by_user(user[size:], item[size:])):.4f}" for make in best]
 
 
 def by_user(user: Any, item: Any) -> dict[int, set[int]]:
@@ -85,10 +89,10 @@ async def colike(name: str) -> list[str]:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", ParameterWarning)  # which its own weightings set off
     names = chosen(__doc__, SPLITS)
-    header("split", "`auto` NDCG@20", "Recall@20", "load and fit", "`implicit` NDCG@20", "its best model")
+    header("split", "`auto` NDCG@20", "Recall@20", "load and fit", "`implicit` ALS", "`implicit` kNN")
     for name in names:
         ours = asyncio.run(colike(name))
         with threadpool_limits(1, "blas"):
-            theirs, model = tuned_peer(name)
-        row(name, *ours, f"{theirs:.4f}", model)
+            row(name, *ours, *tuned_peers(name))
