@@ -33,11 +33,6 @@ def scaled(source: Matrix, rows: Floats | None = None, columns: Floats | None = 
     return result
 
 
-def unit_rows(source: Matrix) -> Matrix:
-    lengths = np.sqrt(source.power(2).sum(axis=1))
-    return scaled(source, rows=1 / np.where(lengths > 0, lengths, 1))
-
-
 def top_product(left: Matrix, right: Matrix, n: int) -> Matrix:
     """The `n` largest positive cells in each row of `left @ right`, which is never held whole."""
     if not (left.nnz and right.nnz):

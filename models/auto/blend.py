@@ -32,11 +32,6 @@ class Blend(Struct, frozen=True):
     link: float  # the usual weight of an item's best neighbour
     weights: dict[str, float]  # each signal's share of the best scores, for display
 
-    @property
-    def baseline(self) -> Floats:
-        """Each item's score for someone of whom nothing is known."""
-        return self.tables.baseline
-
     def score(self, history: History, stated: Traits) -> Scores:
         terms = NO_TERMS
         if stated.labels or stated.numbers or stated.title:
@@ -67,7 +62,7 @@ class Blend(Struct, frozen=True):
             return self
         tables, changed = self.tables, np.array(list(fresh))
         size = 1 + max(
-            len(self.baseline) - 1, *fresh, *(each.co_liked.max(initial=0) for each in fresh.values())
+            len(tables.baseline) - 1, *fresh, *(each.co_liked.max(initial=0) for each in fresh.values())
         )
         fitted = np.minimum(np.arange(size), len(self.likes) - 1)
 
@@ -90,6 +85,7 @@ class Blend(Struct, frozen=True):
             lists(terms),
             lists(holders),
             is_label=np.append(tables.is_label, labels_among(added)),
+            likes=self.likes[fitted],
             baseline=self.popular_gain[fitted],
             tilt=self.tilt[fitted],
             growth=tables.growth,
@@ -119,6 +115,7 @@ class Blend(Struct, frozen=True):
         tables = assemble(
             *(Lists(*(arrays[f"{name}.{field}"] for field in Lists._fields)) for name in LISTS),
             is_label=labels_among(terms),
+            likes=arrays["likes"][:-1],
             baseline=arrays["popular_gain"][:-1],
             tilt=arrays["tilt"][:-1],
             growth=arrays["growth"],
@@ -128,11 +125,16 @@ class Blend(Struct, frozen=True):
 
 
 def assemble(
-    *all_lists: Lists, is_label: NDArray[np.bool_], baseline: Floats, tilt: Floats, growth: Floats
+    *all_lists: Lists,
+    is_label: NDArray[np.bool_],
+    likes: Floats,
+    baseline: Floats,
+    tilt: Floats,
+    growth: Floats,
 ) -> Tables:
     popular = np.argsort(-baseline, kind="stable")[:POPULAR_CANDIDATES].astype(np.int32)
     co_liked, recent, fresh, terms, holders = all_lists
-    return Tables(co_liked, recent, fresh, terms, holders, is_label, baseline, tilt, popular, growth)
+    return Tables(co_liked, recent, fresh, terms, holders, is_label, likes, baseline, tilt, popular, growth)
 
 
 def labels_among(terms: list[str]) -> NDArray[np.bool_]:

@@ -34,14 +34,14 @@ def fit(pairs: Pairs, items: Sequence[Traits], users: Sequence[Traits], progress
 
 
 def _fit(pairs: Pairs, items: Sequence[Traits], progress: Progress) -> Blend:
-    progress("reading features", 0.0)
+    progress("Reading features", 0.0)
     vocabulary = Vocabulary.fit(items)
     terms = vocabulary.vectors(items)
     terms.resize(pairs.shape[1], len(vocabulary.terms))
     pairs = capped(pairs.select((pairs.label != DISLIKED) & (pairs.weight > 0)))
     dated = len(np.unique(pairs.since[~np.isnan(pairs.since)])) > 1
 
-    progress("finding neighbours", 0.05)
+    progress("Finding neighbours", 0.05)
     evidence = gather(pairs, terms, dated)
     parts = np.array([*(signal.part for signal in evidence.signals), CONTENT, POPULAR])
     mixture = Mixture.default(parts, len(evidence.standing))
@@ -50,7 +50,7 @@ def _fit(pairs: Pairs, items: Sequence[Traits], progress: Progress) -> Blend:
     windows: list[Examples] = []
     past, wanted = pairs, MAX_USERS
     while len(windows) < MAX_WINDOWS and wanted >= MIN_USERS:
-        progress("predicting held-out likes", 0.4 + 0.45 * len(windows) / MAX_WINDOWS)
+        progress("Predicting held-out likes", 0.4 + 0.45 * len(windows) / MAX_WINDOWS)
         past, future = holdout.split(past, HELD_OUT)
         chosen = np.sort(np.random.default_rng(0).permutation(np.unique(future.user))[:wanted])
         if len(chosen) < MIN_USERS:
@@ -58,13 +58,11 @@ def _fit(pairs: Pairs, items: Sequence[Traits], progress: Progress) -> Blend:
         windows.append(_examples(chosen, past, future, terms, gather(past, terms, dated), mixture))
         wanted -= len(chosen)
     if windows:
-        progress("learning weights", 0.85)
+        progress("Learning weights", 0.85)
         mixture = learn(mixture, windows)
 
-    progress("merging lists", 0.95)
-    blend = _merge(evidence, mixture, vocabulary, terms)
-    progress("done", 1.0)
-    return blend
+    progress("Merging lists", 0.95)
+    return _merge(evidence, mixture, vocabulary, terms)
 
 
 def _examples(
@@ -139,6 +137,7 @@ def _merge(evidence: Evidence, mixture: Mixture, vocabulary: Vocabulary, terms: 
         *(lists(top(each, MERGED_NEIGHBOURS)) for each in merged.values()),
         *map(lists, (empty, terms, holders)),
         is_label=labels_among(vocabulary.terms),
+        likes=likes,
         baseline=popular_gain[:size],
         tilt=tilt[:size],
         growth=mixture.growth,

@@ -22,6 +22,7 @@ MAX_TERMS = 48
 MAX_BASKET = 20
 HALF_LIFE = 6  # likes
 TYPICAL_HISTORY = 10
+FEW_LIKES = 3  # of an item
 NO_HISTORY = -np.log(1 + TYPICAL_HISTORY)  # as a `Seeds.length`
 # The most that popularity may add, as a share of the best personal score. An undated history asks what goes
 # with its items, and one with dates what comes next, which is often whatever is in fashion.
@@ -51,6 +52,7 @@ class Tables(NamedTuple):
     terms: Lists  # item → terms
     holders: Lists  # term → items
     is_label: Mask  # by term
+    likes: Floats  # by item, at the fit
     baseline: Floats  # by item
     tilt: Floats  # by item: the power of the history's length that scales its score
     popular: Ints  # the items with the highest baseline, best first
@@ -162,6 +164,10 @@ def score(
         scale = np.exp(tables.growth[part] * length)
         for k in range(len(item)):
             pull[part, k] *= scale
+    # Over many seeds, the terms that recur are a taste. Those of a few are largely accidents, such as a title
+    # word, and give way to the co-likes of a seed that has enough of them.
+    for k in range(len(item)):
+        pull[CONTENT, k] *= (1 + tables.likes[item[k]] / FEW_LIKES) ** (-0.5 / len(item))
     stated_pull = np.exp(tables.growth[CONTENT] * length)
     term, term_pull = _profile(tables, item, pull[CONTENT], stated, stated_pull)
 

@@ -2,7 +2,7 @@
 
     score = Σ signal(user, item) · exp(level + slopes · standing) · length ^ (growth + tilt · standing)
 
-Standing is the item's popularity, trends and newness, and length is that of the user's history. Each signal
+Standing is the item's popularity, trends, newness and character; length is that of the history. Each signal
 has its own level and slopes, which amounts to tuning its popularity exponent and its taste for what is new.
 Growth is by part, and the tilt lets long histories prefer rarer items. Every term is positive and, at a
 given length, linear in the history. So the signals of a part merge into one list for serving, and a score
@@ -15,6 +15,7 @@ import numpy as np
 from msgspec import Struct
 
 from colike.models.auto.kernels import POPULAR
+from colike.models.auto.signals import CHARACTER
 from colike.models.data import Floats, Ints
 
 DEFAULT_GROWTH = -0.5, -0.25, -0.5, 0.0  # by part
@@ -48,7 +49,7 @@ class Mixture(Struct, frozen=True):
         gain = np.zeros((len(part), 1 + measures))
         gain[:, 0] = -np.log(np.bincount(part)[part])
         gain[part == POPULAR, 0] = -3
-        gain[part == POPULAR, 1:] = 1 / measures
+        gain[part == POPULAR, 1:-CHARACTER] = 1 / (measures - CHARACTER)
         return cls(part, gain, np.array(DEFAULT_GROWTH), np.zeros(measures))
 
     def gains(self, standing: Floats) -> Floats:
@@ -78,8 +79,7 @@ def learn(start: Mixture, windows: list[Examples]) -> Mixture:
     """The mixture that best predicts the held-out likes, which with few of them stays near `start`."""
     from scipy.optimize import minimize  # slow to import, and not needed to serve
 
-    scale = np.full(start.gain.size + len(start.growth) + len(start.tilt), SLOPE_SCALE)
-    scale[: start.gain.size : start.gain.shape[1]] = 1
+    scale = _freedom(start)
     users = sum(examples.user[-1] + 1 for examples in windows)
 
     def objective(point: Floats) -> tuple[float, Floats]:
@@ -95,6 +95,17 @@ def learn(start: Mixture, windows: list[Examples]) -> Mixture:
     origin = np.zeros(1 + len(scale))
     best = minimize(objective, origin, jac=True, method="L-BFGS-B", options={"maxiter": STEPS, "ftol": 1e-5})
     return start.moved(best.x[1:] * scale)
+
+
+def _freedom(mixture: Mixture) -> Floats:
+    """How far each weight moves for the same caution, in the order of `moved`'s step."""
+    gain, growth, tilt = (
+        np.full(each.shape, SLOPE_SCALE) for each in (mixture.gain, mixture.growth, mixture.tilt)
+    )
+    gain[:, 0] = 1
+    # Apart from a personal signal, character would only serve to memorise the hits of the held-out weeks.
+    gain[mixture.part == POPULAR, -CHARACTER:] = tilt[-CHARACTER:] = 0
+    return np.concatenate([gain.ravel(), growth, tilt])
 
 
 def loss(mixture: Mixture, sharpness: float, examples: Examples) -> tuple[float, float, Floats]:

@@ -11,9 +11,13 @@ from colike.models.matrices import Matrix, matrix, scaled, shuffle_key, top, top
 NEIGHBOURS = 100
 HOLDERS = 128  # items kept for each term
 SEQUENCE_WINDOW = 10  # likes
+MIN_CROWDING = 0.1
+CHARACTER = 2  # measures that say what kind of item it is: how crowded its neighbourhood, and how many terms
 # Half-lives, as shares of all likes, so that they suit data of any pace.
 TREND_HALF_LIVES = 0.1, 0.02, 0.004
 WALK_HALF_LIFE, VOTE_HALF_LIFE = 0.15, 0.05
+# A walk says most when many seeds agree, and a regression when one weight is large: its small ones are noise.
+WALK_POWER, REGRESSION_POWER = 0.8, 1.7
 
 
 class Signal(Struct, frozen=True):
@@ -28,7 +32,7 @@ class Evidence(Struct, frozen=True):
     signals: list[Signal]
     holders: Matrix  # term → items
     likes: Floats  # by item
-    standing: Floats  # [measure, item]: popularity, trends and newness, standardised
+    standing: Floats  # [measure, item]: popularity, trends and newness, then CHARACTER; standardised
 
 
 def gather(pairs: Pairs, terms: Matrix, dated: bool) -> Evidence:
@@ -42,11 +46,13 @@ def gather(pairs: Pairs, terms: Matrix, dated: bool) -> Evidence:
     trust = _trust(history[likes.sum(axis=1) > 0], history)
 
     narrow = walk(likes, likes, trust / history, source=0.8, target=0.1)
+    cosine = walk(likes, likes, trust / np.sqrt(history), source=0.5, target=0.5)
     weights = regression(likes, trust / history**0.25, narrow, NEIGHBOURS)
     lists = {
-        "walk": narrow,
-        "cosine": walk(likes, likes, trust / np.sqrt(history), source=0.5, target=0.5),
-        "regression": weights,
+        "walk": narrow.power(WALK_POWER),
+        "cosine": cosine,
+        # Seeds from a close-knit group repeat each other, so each says less.
+        "regression": scaled(weights.power(REGRESSION_POWER), rows=_crowding(narrow, counts[:size]) ** -0.7),
         "reverse regression": top(weights.T, NEIGHBOURS),
     }
     # Counts of likes follow the heavy users. Most users are light, so here each has one vote to share.
@@ -65,12 +71,17 @@ def gather(pairs: Pairs, terms: Matrix, dated: bool) -> Evidence:
         prominence += 10 * trends[1]
         votes *= 0.5 ** (age / VOTE_HALF_LIFE)
     standing.append(np.log1p(np.bincount(pairs.item, votes, size + 1)))
+    described = np.diff(terms.indptr)
+    character = [
+        3 * np.log(np.append(_crowding(cosine, counts[:size]), MIN_CROWDING)),
+        np.log1p(np.append(described, described.sum() / max(size, 1))),
+    ]
 
     parts = (CO_LIKED, RECENT) if dated else (CO_LIKED,)
     lists = {name: each / usual_best(each, counts[:size]) for name, each in lists.items()}
     signals = [Signal(name, part, each) for name, each in lists.items() for part in parts]
     holders = scaled(top(scaled(terms.T, columns=prominence), HOLDERS), columns=1 / prominence)
-    return Evidence(signals, holders, counts, _standardised(np.array(standing), counts))
+    return Evidence(signals, holders, counts, _standardised(np.array(standing + character), counts))
 
 
 def walk(before: Matrix, after: Matrix, say: Floats, source: float, target: float) -> Matrix:
@@ -102,6 +113,12 @@ def usual_best(lists: Matrix, likes: Floats) -> float:
     """The weight of a liked item's best neighbour, on average; 1 if there are none."""
     best = lists.max(axis=1).toarray() if lists.nnz else np.zeros_like(likes)
     return float(best @ likes / likes.sum()) if best @ likes > 0 else 1.0
+
+
+def _crowding(lists: Matrix, likes: Floats) -> Floats:
+    """How close each item's neighbours are, in all. The floor keeps an item with none from standing out."""
+    crowding: Floats = MIN_CROWDING + lists.sum(axis=1) / usual_best(lists, likes)
+    return crowding
 
 
 def _trust(active: Floats, history: Floats) -> Floats:

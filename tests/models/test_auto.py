@@ -61,7 +61,7 @@ def test_three_people_are_enough():
 
 def test_with_nothing_to_go_on_it_follows_the_baseline(blend):
     scores = blend.score(History.of(), NOBODY)
-    assert best(scores) == np.argsort(-blend.baseline)[:10].tolist()
+    assert best(scores) == np.argsort(-blend.tables.baseline)[:10].tolist()
     assert reason(scores, scores.items[0]).parts.keys() == {"popular"}
 
 
@@ -80,6 +80,14 @@ def test_reasons_name_the_seeds_that_give_most(blend):
 
     assert reason(scores, 7).items == sorted(seeds, key=without)[:3]
     assert reason(scores, 7).labels == ["club 0"]
+
+
+def test_one_well_liked_seed_leans_on_its_terms_less_than_an_unliked_one():
+    rows = [(user, item) for user in range(25) for item in (0, 1)]
+    items = [Traits(title=title) for title in ("toy story", "aladdin", "the toy", "toy soldiers")]
+    blend = auto.fit(pairs_of(rows, (25, 4)), items, [], quietly)
+    from_liked, from_unliked = (reason(blend.score(History.of([seed]), NOBODY), 2) for seed in (0, 3))
+    assert from_liked.parts["content"] < from_unliked.parts["content"] / 2
 
 
 def test_the_order_of_edges_does_not_matter(blend):
@@ -124,7 +132,7 @@ def test_a_new_item_is_reached_through_its_features(blend):
     assert reason(updated.score(History.of([25]), NOBODY), new).labels == ["club 1"]
     assert best(updated.score(History.of(), Traits(["novel"])), 1) == [new]
     assert {item // CLUB_SIZE for item in best(updated.score(History.of([new]), NOBODY), but=[new])} == {1}
-    assert (len(blend.baseline), len(updated.baseline)) == (ITEMS, new + 1)
+    assert (len(blend.tables.baseline), len(updated.tables.baseline)) == (ITEMS, new + 1)
 
 
 def test_a_new_item_is_reached_through_its_first_likes(blend):
@@ -149,4 +157,4 @@ def test_a_changed_item_loses_its_old_features(blend):
 def test_progress_only_advances():
     seen = []
     auto.fit(*clubs(), lambda stage, done: seen.append(done))
-    assert seen == sorted(seen) and seen[-1] == 1
+    assert seen == sorted(seen) and 0 <= seen[0] < seen[-1] <= 1

@@ -54,15 +54,19 @@ def test_the_gradient_matches_finite_differences():
     examples = Examples(
         user,
         signals=random.random((5, 40)),
-        standing=random.normal(size=(2, 40)),
+        standing=random.normal(size=(4, 40)),
         length=random.normal(size=4)[user],
         stands_for=1 + random.random(40),
         reward=(np.arange(40) % 7 == 0) * 0.5,
     )
-    start = Mixture.default(np.array([0, 0, 1, 2, 3]), measures=2)
+    start = Mixture.default(np.array([0, 0, 1, 2, 3]), measures=4)
     _, by_sharpness, by_step = loss(start, 2.0, examples)
     point = np.append(2.0, np.zeros(len(by_step)))
-    expected = approx_fprime(point, lambda at: loss(start.moved(at[1:]), at[0], examples)[0], 1e-3)
+    either_side = [
+        approx_fprime(point, lambda at: loss(start.moved(at[1:]), at[0], examples)[0], step)
+        for step in (-3e-3, 3e-3)
+    ]
+    expected = np.mean(either_side, axis=0)
     assert np.append(by_sharpness, by_step) == pytest.approx(expected, rel=0.01, abs=0.005)
 
 
