@@ -26,8 +26,9 @@ async def read_user(core: "Core", name: str | None) -> tuple[User | None, Histor
     if snapshot is None:
         return None, NO_HISTORY
     items, rows = core.catalog.unpack(snapshot.packed)
-    weight, time, rating = rows["weight"].copy(), rows["time"].copy(), rows["rating"].copy()
-    return _decode_user(snapshot.record), History(items, rows["label"].astype(np.int8), weight, time, rating)
+    order = rows["key"].argsort()  # a graph gives edges in any order, which must decide no tie
+    columns = rows["label"].astype(np.int8), rows["weight"], rows["time"], rows["rating"]
+    return _decode_user(snapshot.record), History(items[order], *(column[order] for column in columns))
 
 
 async def read(core: "Core", config: Config, request: Request) -> Ask:
