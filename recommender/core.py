@@ -1,35 +1,30 @@
 """What the one process that holds the graph does, for itself and for the processes attached to it."""
 
 import asyncio
-import heapq
-import math
 import sys
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Collection, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
-import msgspec
-import numpy as np
 from gremlin_python.process.graph_traversal import GraphTraversal
 from gremlin_python.process.traversal import Bytecode
 
 from colike.errors import InvalidInput, NotFound
 from colike.graph.backend import Backend
-from colike.graph.pairs import threshold
-from colike.graph.records import LABELS, Changes, E, Event, Item, Patch, Settings
+from colike.graph.records import Changes, Event, Patch, Settings
 from colike.graph.store import HEADER, News, Store
 from colike.progress import Progress, silent
-from colike.recommender import pipeline, seeds, training
+from colike.recommender import lookup, pipeline, training
 from colike.recommender.catalog import Catalog
 from colike.recommender.config import Config, Experiment
 from colike.recommender.experiments import Impressions, assigned
 from colike.recommender.fitted import Models
-from colike.recommender.requests import ExperimentReport, Fit, Pair, Recommendations, Request, Stats
+from colike.recommender.requests import ExperimentReport, Fit, Recommendations, Request
 from colike.recommender.strategies import STRATEGIES, named, within
 from colike.recommender.views import Views
-from colike.traversals import g, walks
-from colike.traversals.schema import ITEM, PAIR_LABELS, USER, name_of
+from colike.traversals import g
+from colike.traversals.schema import PAIR_LABELS, USER, name_of
 
 if TYPE_CHECKING:
     from colike.recommender.evaluation import Split
@@ -102,11 +97,8 @@ class Core:
 
     async def check(self, config: Config) -> None:
         """Refuse a configuration that names no strategy, and store its settings."""
-        if taken := [
-            name
-            for name, count in Counter([*STRATEGIES, *config.blends, *config.sources]).items()
-            if count > 1
-        ]:
+        names = Counter([*STRATEGIES, *config.blends, *config.sources])
+        if taken := [name for name, count in names.items() if count > 1]:
             raise InvalidInput(f"The name {taken[0]!r} is taken. Give the blend or source another.")
         try:
             for name in config.named:
@@ -155,6 +147,12 @@ class Core:
 
     # Records
 
+    get = lookup.get
+    browse = lookup.browse
+    find_item = lookup.find_item
+    history = lookup.history
+    stats = lookup.stats
+
     async def record(self, events: Sequence[Event]) -> None:
         await self.store.record(events)
 
@@ -167,69 +165,8 @@ class Core:
     async def delete(self, label: str, name: str) -> None:
         await self.store.delete(label, name)
 
-    async def get(self, shape: type[E], name: str) -> E:
-        try:
-            return await self.store.get(shape, name)
-        except NotFound as error:
-            raise (await self.no_item(name) if shape is Item else error) from None
-
-    async def browse(self, shape: type[E], search: str, after: str, n: int) -> list[E]:
-        """The first `n` records whose id follows `after`, and whose id, title or name holds `search`."""
-        if shape is Item:
-            search = search.casefold()
-            await self.sync()
-            items = (
-                self.catalog.items[number] for name, number in self.catalog.index.items() if name > after
-            )
-            found = (i for i in items if search in i.id.casefold() or search in (i.title or "").casefold())
-            return heapq.nsmallest(n, found, key=lambda item: item.id)  # type: ignore[arg-type]
-        walk = walks.listing(g, LABELS[shape], after, search).limit(n)
-        return sorted(
-            await self.store.records(shape, await self.store.ids(walk)), key=lambda record: record.id
-        )
-
     async def users(self) -> list[str]:
         return [*map(name_of, await self.store.all(USER))]
-
-    async def find_item(self, name: str) -> str:
-        """The id of the item with this id, or else this title."""
-        await self.sync()
-        if name in self.catalog.index:
-            return name
-        items = [self.catalog.items[number] for number in self.catalog.index.values()]
-        titled = [item for item in items if (item.title or "").casefold() == name.casefold()]
-        titled = [item for item in titled if item.title == name] or titled
-        if len(titled) > 1:
-            listed = "".join(f"\n  {i.id}  {i.title}  {', '.join(i.categories)}" for i in titled[:20])
-            raise InvalidInput(f"{len(titled)} items have the title {name!r}. Give one's id:{listed}")
-        if not titled:
-            raise await self.no_item(name, titles=True)
-        return titled[0].id
-
-    async def no_item(self, name: str, titles: bool = False) -> NotFound:
-        """The error for an unknown item. It suggests none that a rule might keep from the caller."""
-        await self.sync()
-        catalog = self.catalog
-        open_items = [catalog.items[n] for n in catalog.index.values() if n not in catalog.restricted]
-        names = [item.title or item.id if titles else item.id for item in open_items]
-        return await asyncio.to_thread(NotFound.among, ITEM, name, names)
-
-    async def history(self, user: str, n: int) -> list[Pair]:
-        known, history = await seeds.read_user(self, user)
-        if known is None:
-            raise NotFound(f"No user {user!r}.")
-        latest_first = np.lexsort((self.catalog.order[history.item], -history.time))[:n]
-        return [
-            Pair(
-                self.catalog.items[item].id,
-                self.catalog.title(item),
-                PAIR_LABELS[label],
-                *map(_known, numbers),
-            )
-            for item, label, *numbers in zip(
-                *(c[latest_first].tolist() for c in msgspec.structs.astuple(history)), strict=True
-            )
-        ]
 
     async def everything(self) -> AsyncIterator[Changes]:
         async for changes in self.store.everything():
@@ -243,37 +180,7 @@ class Core:
         await self.store.backend.reserve(vertices, edges)
 
     async def hide_others(self, listed: Collection[str]) -> int:
-        await self.sync()
-        items = (self.catalog.items[number] for number in self.catalog.index.values())
-        patches = [
-            {"id": item.id, "hidden": True} for item in items if not item.hidden and item.id not in listed
-        ]
+        items = await lookup.items(self)
+        patches = [{"id": i.id, "hidden": True} for i in items if not i.hidden and i.id not in listed]
         await self.store.write(Changes(items=patches))
         return len(patches)
-
-    async def stats(self) -> Stats:
-        await self.sync()
-        catalog = self.catalog
-        likes, views, dislikes = [await self.views.pairs(label) for label in PAIR_LABELS]
-        names = (name for number in catalog.index.values() for name in catalog.items[number].categories)
-        categories = Counter(self.store.settings.aliases.get(name, name) for name in names)
-        by_rank = np.sort(likes)[::-1][: len(catalog.index)]  # items may come and go while this is read
-        ranks = sorted({round(rank) for rank in np.geomspace(1, len(by_rank) or 1, 60)})
-        return Stats(
-            users=(await self.store.run(g.users().count()))[0],
-            items=len(catalog.index),
-            pairs=int(likes.sum() + views.sum() + dislikes.sum()),
-            likes=int(likes.sum()),
-            dislikes=int(dislikes.sum()),
-            views=int(views.sum()),
-            mean_likes=float(likes.sum() / max(len(catalog.index), 1)),
-            categories=dict(sorted(categories.items(), key=lambda entry: (-entry[1], entry[0]))),
-            long_tail=[(rank, int(by_rank[rank - 1])) for rank in ranks if rank <= len(by_rank)],
-            like_threshold=threshold(self.store.settings),
-            models=await self.models.fits(),
-            strategies={name: strategy.question for name, strategy in STRATEGIES.items()},
-        )
-
-
-def _known(number: float) -> float | None:
-    return None if math.isnan(number) else float(f"{number:.7g}") if number < 1e7 else number

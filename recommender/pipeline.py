@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from colike.models.data import Ints
-from colike.recommender import groups, ranking, rules, seeds, sources
+from colike.recommender import groups, lookup, ranking, rules, seeds, sources
 from colike.recommender.ask import Ask, Found
 from colike.recommender.config import Config
 from colike.recommender.requests import Recommendation, Recommendations, Request
@@ -28,7 +28,7 @@ async def recommend(core: "Core", config: Config, request: Request, *, strict: b
     known = {core.catalog.items[number].id for number in ask.basket}
     unknown = [item for item in request.items if item not in known]
     if strict and unknown:
-        raise await core.no_item(unknown[0])
+        raise await lookup.no_item(core, unknown[0])
     names = _in_turn(ask, name)
     answered, results = await (_groups(ask, request, names) if request.groups else _page(ask, names))
     fallback = None if answered == name else answered
