@@ -3,6 +3,7 @@
 import os
 import shlex
 import socket
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
@@ -125,7 +126,7 @@ async def demo(
             for caption, reply in examples.items():
                 typer.secho(f"\n{caption}", fg="cyan", bold=True)
                 tables.recommendations(reply)
-            typer.echo("\nTry next, in another terminal:")
+            typer.echo(f"\nTry next, in another terminal (colike is {sys.argv[0]}):")
             for each in chosen.commands:
                 typer.echo(f"  colike {each} {place}")
             typer.echo(f"  curl {url}/v1/users/{USER}/recommendations")

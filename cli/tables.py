@@ -37,7 +37,9 @@ def recommendations(reply: Recommendations) -> None:
     if reply.unknown:
         typer.echo(f"Skipped, as unknown: {', '.join(map(repr, reply.unknown))}")
     if reply.fallback:
-        typer.echo(f"{reply.strategy} has nothing to go on, so these are from {reply.fallback}.")
+        typer.echo(
+            f"{reply.strategy} has no history to go on (unknown id?), so these are from {reply.fallback}."
+        )
     results(reply.items)
 
 
@@ -96,7 +98,7 @@ def evaluation(result: Evaluation) -> None:
         ]
         for each in result.strategies
     )
-    table([*header, "coverage", "popularity bias", "median"], rows)
+    table([*header, "coverage", "popularity bias", "median time"], rows)
 
 
 def experiment(report: ExperimentReport) -> None:

@@ -16,8 +16,8 @@ from colike.traversals.schema import DISLIKED, LIKED, PAIR_LABELS, SAW
 
 NAN = math.nan
 LIKE_THRESHOLD = 3.5
-WEIGHTS = {"view": 0.2, "click": 0.2, "purchase": 2.0, "contribution": 2.0}  # any other kind weighs 1
-GLANCES = {"view", "click"}  # activity that is no like
+WEIGHTS = {"view": 0.2, "click": 0.2, "return": 0.0, "purchase": 2.0, "contribution": 2.0}  # others weigh 1
+GLANCES = {"view", "click", "return"}  # activity that is no like
 VERDICTS = {"like": LIKED, "dislike": DISLIKED, "skip": DISLIKED}
 
 # Each edge repeats what a request needs of it in one `packed` string, so that a whole history travels as

@@ -1,5 +1,6 @@
 """What colike stores: events, and the users, items, groups and categories that they are about."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self, TypeVar, overload
 
@@ -109,7 +110,19 @@ def checked(value: Any, shape: Any, what: str) -> Any:
     try:
         return msgspec.convert(msgspec.msgpack.decode(msgspec.msgpack.encode(value)), shape)
     except (msgspec.MsgspecError, TypeError, UnicodeError, OverflowError) as error:
-        raise InvalidInput(f"Invalid {what}: {error}.") from None
+        raise invalid(what, error, shape) from None
+
+
+def invalid(what: str, error: Exception, shape: Any) -> InvalidInput:
+    """msgspec's complaint, with what to do about the usual slips."""
+    hints = {
+        r"Expected `str`.*got `(int|float)`|numpy\.": "Ids are text: give str(id).",
+        r"<= 100000000000\.0": "A time is in seconds, not milliseconds.",
+    }
+    if fields := getattr(shape, "__struct_fields__", None):
+        hints[r"unknown field `[^`]*`$"] = f"The fields are {', '.join(fields)}."
+    advice = [hint for slip, hint in hints.items() if re.search(slip, str(error))]
+    return InvalidInput(" ".join([f"Invalid {what}: {error}.", *advice]))
 
 
 class Changes(Struct, frozen=True, kw_only=True):

@@ -2,23 +2,13 @@
 
 from collections.abc import Callable
 
+from colike.graph.kinds import KINDS
 from colike.graph.records import MAX_ID_LENGTH
 from colike.loader import values
 from colike.loader.layout import Layout
 from colike.loader.report import Scale
 from colike.loader.table import Table, literal
 
-SPELLINGS = {
-    "like": "likes liked favorite favourite fav upvote thumbsup love rate rated rating review",
-    "dislike": "dislikes disliked downvote thumbsdown",
-    "view": "views viewed pageview pv viewitem productview detailview",
-    "click": "clicks clicked",
-    "cart": "addtocart addedtocart addtobasket basket",
-    "purchase": "purchases purchased buy bought order ordered transaction sale",
-    "comment": "comments commented",
-    "contribution": "contributions contribute contributed",
-    "return": "returned refund refunded",
-}
 SCALE_TOPS = (1, 5, 10, 20, 100)
 LIKE_SHARE = 0.7  # of the way up a scale: 3.5 of 5, 7 of 10
 LONGEST_TEXT = 50_000
@@ -54,9 +44,8 @@ def event_fields(table: Table, layout: Layout, day_first: bool | None) -> dict[s
 
 
 def _kind(column: str) -> str:
-    kinds = {word: kind for kind, words in SPELLINGS.items() for word in (kind, *words.split())}
     word = f"translate(lower({column}), ' _-.', '')"
-    return f"coalesce({[*kinds.values()]}[list_position({[*kinds]}, {word})], lower({column}))"
+    return f"coalesce({[*KINDS.values()]}[list_position({[*KINDS]}, {word})], lower({column}))"
 
 
 def non_events(layout: Layout, fields: dict[str, str]) -> dict[str, str]:

@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 
 from colike.errors import InvalidInput, NotFound
+from colike.graph.kinds import kind_of
 from colike.graph.records import LABELS, Changes, E, Entity, Event, Group, Id, Item, User, checked
 from colike.progress import Progress, silent
 from colike.recommender.access import Folder, Remote
@@ -134,6 +135,10 @@ class Recommender:
 
     async def run(self, traversal: "Walk") -> list[Any]:
         """The results of your own traversal, from `colike.g`. The embedded engine refuses writes."""
+        if isinstance(traversal, str):
+            raise InvalidInput(
+                "run takes steps, such as colike.g.items().count(). Text is for colike console."
+            )
         return await (await self.core()).run(traversal.bytecode)
 
     # Writing
@@ -141,12 +146,11 @@ class Recommender:
     async def record(self, *events: Event | Mapping[str, Any] | Iterable[Event | Mapping[str, Any]]) -> None:
         """Store events, all or none. One without a `time` happens now: to retry, give that or an `id`."""
         given = [each for some in events for each in ([some] if isinstance(some, Event | Mapping) else some)]
-        valid = checked([*map(_timed, given)], list[Event], "events")
         # A microsecond apart, so that of two opinions in one batch the later decides.
         now = time.time()
         stamped = [
-            e if e.time is not None else msgspec.structs.replace(e, time=now + i * 1e-6)
-            for i, e in enumerate(valid)
+            event if event.time is not None else msgspec.structs.replace(event, time=now + place * 1e-6)
+            for place, event in enumerate(_events(given))
         ]
         await (await self.core()).record(stamped)
 
@@ -158,8 +162,8 @@ class Recommender:
         """Create or replace records. Only `update` clears hiding, privacy, a group or a membership."""
         patches: dict[type[Entity], list[Any]] = {}
         for record in records:
+            blank = _shape(type(record))(record.id)
             fields = msgspec.structs.asdict(record).items()
-            blank = type(record)(record.id)
             patch = {key: value for key, value in fields if key == "id" or value != getattr(blank, key)}
             patches.setdefault(type(record), []).append(patch)
         await self.write(Changes.of(patches), replace=True)
@@ -169,13 +173,13 @@ class Recommender:
 
         None clears a field. `features` and memberships are merged by key, and there None removes the key.
         """
-        await self.write(Changes.of({shape: [{**fields, "id": id}]}))
+        await self.write(Changes.of({_shape(shape): [{**fields, "id": id}]}))
         return await self.get(shape, id)
 
     async def write(self, changes: Changes, *, replace: bool = False) -> None:
         """Many updates at once, all or none."""
         timed = [dict(_timed(patch, "expires")) for patch in changes.items]
-        events = checked(changes.events, list[Event], "events")
+        events = _events(changes.events)
         await (await self.core()).write(msgspec.structs.replace(changes, items=timed, events=events), replace)
 
     async def delete(self, shape: type[User | Item | Group], id: str) -> None:
@@ -187,15 +191,15 @@ class Recommender:
     # Reading
 
     async def get(self, shape: type[E], id: str) -> E:
-        return await (await self.core()).get(shape, _id(id))
+        return await (await self.core()).get(_shape(shape), _id(id))
 
     async def browse(self, shape: type[E], *, search: str = "", after: str = "", n: int = 100) -> list[E]:
         """Records in the order of their ids, from past `after`. `search` reads ids, titles and names."""
-        return await (await self.core()).browse(shape, search, after, checked(n, Count, "n"))
+        return await (await self.core()).browse(_shape(shape), search, after, checked(n, Count, "n"))
 
     async def find_item(self, name: str) -> str:
         """The id of the item with this id, or else this title."""
-        return await (await self.core()).find_item(name)
+        return await (await self.core()).find_item(checked(name, str, "id or title"))
 
     async def history(self, user: str, n: int = 100) -> list[Pair]:
         """The user's items, the latest first."""
@@ -283,6 +287,17 @@ def _request(options: dict[str, Any], **seeds: Any) -> Request:
     return checked(
         listed | {key: seed for key, seed in seeds.items() if seed is not None}, Request, "request"
     )
+
+
+def _events(given: Iterable[Any]) -> list[Event]:
+    valid = checked([*map(_timed, given)], list[Event], "events")
+    return [msgspec.structs.replace(event, kind=kind_of(event.kind)) for event in valid]
+
+
+def _shape(shape: type[E]) -> type[E]:
+    if shape not in LABELS:
+        raise InvalidInput(f"Expected colike's Item, User, Group or Category, not {shape!r}.")
+    return shape
 
 
 def _timed(record: Any, key: str = "time") -> Any:

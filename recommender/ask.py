@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from colike.graph.nodes import category_names
 from colike.graph.records import Features, User
 from colike.models.data import LIKED, Floats, History, Ints, Reason, Traits
 from colike.recommender.config import Config
@@ -73,7 +74,10 @@ class Ask:
         categories = [
             each for each in (named if isinstance(named, list) else [named]) if isinstance(each, str)
         ]
-        return self.core.catalog.traits(features, categories)
+        catalog = self.core.catalog
+        return catalog.traits(
+            features, catalog.with_children(category_names(categories, self.core.store.settings))
+        )
 
     def walk(self, latest: int | None = None) -> Walk:
         """The walk to the liked seeds, or to the `latest` so many."""

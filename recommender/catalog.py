@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from colike.graph.nodes import category_names, feature_values
 from colike.graph.pairs import PACKED, item_key
-from colike.graph.records import Features, Item
+from colike.graph.records import Category, Features, Item
 from colike.graph.store import HEADER, News, Store
 from colike.models.data import Ints, Traits
 from colike.recommender.requests import Because
@@ -33,7 +33,8 @@ class Catalog:
         self.deleted = np.zeros(0, bool)
         self.order = np.zeros(0, np.intp)  # each item's place among the ids, as text
         self.restricted: set[int] = set()  # the items on which a rule of availability or privacy may bear
-        self.categories: set[str] = set()
+        self.parents: dict[str, str | None] = {}  # by category
+        self.kinds: set[str] = set()  # of items' features
         self.watchers: list[Callable[[Collection[int]], None]] = []  # told which items changed
 
         self._keys = np.zeros(1, np.int64)  # sorted; `_keyed` has their items, and -1 past the end
@@ -89,7 +90,14 @@ class Catalog:
         ruled, plain = set[str](), set[str]()
         for number in self.index.values():
             (ruled if number in self.restricted else plain).update(self.items[number].categories)
-        return self.categories - (ruled - plain)
+        return self.parents.keys() - (ruled - plain)
+
+    def with_children(self, categories: Collection[str]) -> list[str]:
+        """These categories, and all below them."""
+        found = {*categories}
+        while below := {name for name, parent in self.parents.items() if parent in found} - found:
+            found |= below
+        return sorted(found)
 
     def title(self, number: int) -> str:
         item = self.items[number]
@@ -120,6 +128,8 @@ class Catalog:
             names.get(label_of(vertex), set()).add(name_of(vertex))
         found = await store.records(Item, sorted(vertex_id(ITEM, name) for name in names[ITEM]))
 
+        categories = await store.records(Category, (vertex_id(CATEGORY, name) for name in names[CATEGORY]))
+
         changed = {self.index.pop(name) for name in names[ITEM] if name in self.index}
         self.index |= {item.id: self._put(item) for item in found}
         changed |= {self.index[item.id] for item in found}
@@ -129,9 +139,11 @@ class Catalog:
             self.deleted[number] = self.items[number].id not in self.index
         if names[GROUP]:
             changed |= {number for number in self.restricted if self.items[number].group in names[GROUP]}
-        if names[CATEGORY] & self.categories:  # one has moved, with all that is below it
-            changed |= set(self.index.values())
-        self.categories |= names[CATEGORY]
+        aliases = store.settings.aliases
+        parents = {c.id: c.parent and aliases.get(c.parent, c.parent) for c in categories}
+        if any(self.parents.get(name, parent) != parent for name, parent in parents.items()):
+            changed |= set(self.index.values())  # one has moved, with all that is below it
+        self.parents |= parents
         if changed:
             self._tell(changed)
 
@@ -139,6 +151,7 @@ class Catalog:
         number = self._numbers.setdefault(item.id, len(self.items))
         self.items[number : number + 1] = [item]
         self.cited[number : number + 1] = [Because("item", item.id, item.title or item.id)]
+        self.kinds.update(item.features)
         if item.hidden or item.private or (item.group, item.expires, item.capacity) != (None, None, None):
             self.restricted.add(number)
         if item.expires is not None and item.expires > time.time():

@@ -72,7 +72,7 @@ async def export(
                             rank,
                             r.id,
                             r.title,
-                            r.score,
+                            round(r.score, 6),
                             reason(r),
                             reply.strategy,
                             reply.recommendation_id,

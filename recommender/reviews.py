@@ -109,7 +109,7 @@ async def cool_start(ask: Ask) -> Walk:
     ranks = {mean: rank for rank, mean in enumerate(sorted({*means.values()}), 1)}
     reached = {
         style: ranks[max(means[word] for word in shared)]
-        for style in sorted(catalog.categories - tried)
+        for style in sorted(catalog.parents.keys() - tried)
         if (shared := means.keys() & words(style))
     }
     best = sorted(review_words, key=lambda word: (-round(review_words[word], 6), word))[:REVIEW_WORDS]

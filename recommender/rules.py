@@ -30,7 +30,7 @@ def filters(ask: Ask) -> Iterator[Filter]:
     """The request's `category` and `where`. Several values for one kind mean any of them."""
     settings = ask.core.store.settings
     if names := category_names(ask.request.category, settings):
-        if unknown := set(names) - ask.core.catalog.categories:
+        if unknown := set(names) - ask.core.catalog.parents.keys():
             raise NotFound.among("category", min(unknown), ask.core.catalog.open_categories())
         yield Filter(("in", *names), lambda: __.in_category(*names), lambda: g.category(*names).children())
     values: dict[tuple[str, bool], list[str | float]] = defaultdict(list)
@@ -39,6 +39,8 @@ def filters(ask: Ask) -> Iterator[Filter]:
         if not parsed or (parsed[2] in COMPARISONS and not NUMBER.fullmatch(parsed[3])):
             raise InvalidInput(f"Cannot read where={condition!r}. Write it like region=EU or price<10.")
         kind, operator, value = parsed.groups()
+        if kind not in ask.core.catalog.kinds and operator != "!=":
+            raise NotFound.among("feature", kind, ask.core.catalog.kinds)
         if operator in COMPARISONS:
             yield _measuring(kind, operator, float(value))
         else:  # 2.50 may be a label, or the quantity 2.5
@@ -65,6 +67,9 @@ def excluded(ask: Ask) -> Ints:
     """The items that this request and this user rule out by name."""
     history, index = ask.history, ask.core.catalog.index
     names = ask.request.exclude
+    for name in (*names, *(ask.request.only or ())):
+        if "," in name and name not in index and name.split(",")[0] in index:
+            raise InvalidInput(f"No item {name!r}. For several items, repeat the option: no commas.")
     if ask.user and ask.user.items:
         names = names + [item for item, role in ask.user.items.items() if role not in ask.config.open_roles]
     known = history.item[history.label == DISLIKED if ask.request.repeats else history.label != SAW]

@@ -1,7 +1,7 @@
 """Whole data sets, into the graph and out of it."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,8 +28,9 @@ class Loaded(Struct, frozen=True):
 async def read(sources: Sequence[Any], reading: dict[str, Any], progress: Progress) -> loader.Load:
     """Check the sources, and hold their records. `items` and `users` may each be one source or a list."""
     for key in reading.keys() & {"items", "users"}:
-        one = isinstance(reading[key], str | Path) or not all(isinstance(s, str | Path) for s in reading[key])
-        reading = reading | {key: [reading[key]] if one else reading[key]}
+        given = reading[key]  # a list may be one source too, of records
+        several = isinstance(given, list | tuple) and not any(isinstance(each, Mapping) for each in given[:1])
+        reading = reading | {key: given if several else [given]}
     progress("Reading", 0)
     return await asyncio.to_thread(loader.read, *sources, **reading)
 

@@ -21,7 +21,7 @@ from prometheus_client import (
 
 from colike.errors import InvalidInput, NotFitted, NotFound, Unavailable
 from colike.graph.connection import WrongPassword
-from colike.graph.records import MAX_ID_LENGTH
+from colike.graph.records import MAX_ID_LENGTH, invalid
 from colike.recommender.api import LISTS, Recommender
 from colike.service import openapi, page
 from colike.service.guard import Guard, Refused
@@ -150,7 +150,7 @@ def _query(request: web.Request, shape: Any) -> Any:
     try:
         given = msgspec.convert(fields, shape, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise InvalidInput(f"Invalid query: {error}.") from None
+        raise invalid("query", error, shape) from None
     for key in fields:
         if getattr(given, key) is None:  # msgspec reads the text "null" so
             raise InvalidInput(f"Invalid query: `{key}` cannot be null. Leave it out.")
@@ -169,7 +169,7 @@ async def _body(request: web.Request, shape: Any) -> Any:
     try:
         return msgspec.json.decode(body, type=shape)
     except (msgspec.DecodeError, UnicodeError) as error:
-        raise InvalidInput(f"Invalid body: {error}.") from None
+        raise invalid("body", error, shape) from None
 
 
 async def _more(content: StreamReader) -> bytes:

@@ -112,8 +112,9 @@ async def _gremlin(call: Call) -> Gremlin:
 
 
 async def _record(call: Call) -> Stored:
-    await call.rec.record({k: v for k, v in _stated(event).items() if v is not None} for event in call.input)
-    return Stored(len(call.input))
+    events = call.input if isinstance(call.input, list) else [call.input]
+    await call.rec.record({k: v for k, v in _stated(event).items() if v is not None} for event in events)
+    return Stored(len(events))
 
 
 async def _join(field: str, call: Call) -> None:
@@ -148,6 +149,8 @@ def _records(shape: Any) -> Iterator[Route]:
         return Page(found, found[-1].id if len(found) == asked.n else None)
 
     async def write(call: Call, replace: bool) -> Any:
+        if not replace:  # or hiding a mistyped id would seem to work
+            await call.rec.get(shape, call.path["id"])
         await call.rec.write(Changes.of({shape: [_stated(call.input) | call.path]}), replace=replace)
         return await call.rec.get(shape, call.path["id"])
 
@@ -170,9 +173,7 @@ def _records(shape: Any) -> Iterator[Route]:
     yield Route(
         "PUT", one, f"Create or replace one {label}", partial(write, replace=True), shape, body=fields
     )
-    yield Route(
-        "PATCH", one, f"Create or change one {label}", partial(write, replace=False), shape, body=fields
-    )
+    yield Route("PATCH", one, f"Change one {label}", partial(write, replace=False), shape, body=fields)
     if shape is not Category:
         summary = f"Delete one {label}, with its events and memberships"
         yield Route("DELETE", one, summary, lambda call: call.rec.delete(shape, call.path["id"]))
@@ -185,6 +186,8 @@ def _memberships(field: str) -> Iterator[Route]:
     )
     yield Route("DELETE", path, f"End a user's membership of one of the {field}", partial(_leave, field))
 
+
+NewEvent = _body(Event, "NewEvent", required=("user", "item"), without="occurrence")
 
 ROUTES = [
     Route(
@@ -237,7 +240,7 @@ ROUTES = [
         "Store events, all or none",
         _record,
         Stored,
-        body=_batch(_body(Event, "NewEvent", required=("user", "item"), without="occurrence")),
+        body=_batch(NewEvent) | NewEvent,
     ),
     Route(
         "DELETE",

@@ -3,9 +3,23 @@
 import random
 from datetime import date, timedelta
 
+import pandas as pd
 import pytest
 
-from colike import Category, Changes, Config, Event, Group, InvalidInput, Item, NotFound, User, __, g
+from colike import (
+    Category,
+    Changes,
+    ColikeError,
+    Config,
+    Event,
+    Group,
+    InvalidInput,
+    Item,
+    NotFound,
+    User,
+    __,
+    g,
+)
 from colike.loader.synthetic import generate
 from tests.support import AWKWARD, configured, emptied, ids, likes
 
@@ -182,3 +196,38 @@ async def test_a_dump_reproduces_everything(backend, tmp_path, name):
     rec = await emptied(backend)
     await rec.load(tmp_path / "dump", fit=False)
     assert await graph(rec) == before
+
+
+async def test_kinds_are_read_in_their_usual_spellings(rec):
+    kinds = ["Dislike", "unlike", "viewed", "Buy", "refund"]
+    await rec.record(
+        {"user": "u", "item": kind, "kind": kind, "time": -place} for place, kind in enumerate(kinds)
+    )
+    pairs = [(pair.label, pair.weight) for pair in await rec.history("u")]
+    assert pairs == [("disliked", 0), ("disliked", 0), ("saw", 0.2), ("liked", 2), ("saw", 0)]
+
+
+async def test_data_frames_and_records_load_as_items(rec):
+    frame = pd.DataFrame({"id": ["a"], "title": ["A"]})
+    for items in frame, [frame], [{"id": "b", "title": "B"}]:
+        await rec.load(items=items, fit=False)
+    assert [item.title for item in await rec.browse(Item)] == ["A", "B"]
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [
+        (lambda rec: rec.similar(10), "Ids are text"),
+        (lambda rec: rec.run(g.item(10)), "Ids are text"),
+        (lambda rec: rec.run("g.V()"), "takes steps"),
+        (lambda rec: rec.put({"id": "a"}), "Expected colike's Item"),
+        (lambda rec: rec.recommend(limit=3), "The fields are n, offset"),
+        (lambda rec: rec.recommend(exclude="a,b"), "repeat the option"),
+        (lambda rec: rec.recommend(where="prize<3"), "No feature 'prize'. Did you mean 'price'"),
+        (lambda rec: rec.record({"user": "u", "item": "a", "time": 1.7e12}), "not milliseconds"),
+    ],
+)
+async def test_the_usual_slips_get_advice(rec, slip, message):
+    await rec.put(Item("a", features={"price": 1}))
+    with pytest.raises(ColikeError, match=message):
+        await slip(rec)

@@ -236,6 +236,11 @@ async def test_a_label_leaves_a_like_quantity_alone(rec):
     assert ids(await rec.recommend(where="size=8")) == ["a", "b"]
 
 
+async def test_a_stated_category_stands_for_those_below_it(rec):
+    await rec.put(Item("a", categories=["milk stout"]), Category("milk stout", "stouts"), Item("b"))
+    assert ids(await rec.recommend(features={"category": "stouts"}, strategy="features")) == ["a"]
+
+
 async def test_an_alias_reaches_a_categorys_parent(rec):
     rec = await configured(rec, Config(aliases={"coding": "programming"}))
     await rec.put(Item("a", categories=["python"]), Category("python", "coding"), Item("b"))
