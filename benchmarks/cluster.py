@@ -24,7 +24,7 @@ from tests.cluster.servers import STOCK_FRAMES, Cassandra, free_port, janusgraph
 from tests.support import connected
 
 CASES = {"one-node": (1, {}), "stock-frames": (1, STOCK_FRAMES), "three-nodes": (3, {})}
-REQUESTS = 1000
+REQUESTS = 500
 SECONDS_UNDER_LOAD = 30  # the node dies after a third of them
 
 
