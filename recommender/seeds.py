@@ -27,8 +27,8 @@ async def read_user(core: "Core", name: str | None) -> tuple[User | None, Histor
         return None, NO_HISTORY
     items, rows = core.catalog.unpack(snapshot.packed)
     order = rows["key"].argsort()  # a graph gives edges in any order, which must decide no tie
-    columns = rows["label"].astype(np.int8), rows["weight"], rows["time"], rows["rating"]
-    return _decode_user(snapshot.record), History(items[order], *(column[order] for column in columns))
+    label, *numbers = (rows[column][order] for column in ("label", "weight", "time", "rating"))
+    return _decode_user(snapshot.record), History(items[order], label.astype(np.int8), *numbers)
 
 
 async def read(core: "Core", config: Config, request: Request) -> Ask:
