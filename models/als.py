@@ -83,7 +83,7 @@ def fit(pairs: Pairs, items: Sequence[Traits], users: Sequence[Traits], progress
             model.fit(
                 sparse.csr_matrix(confidence),
                 show_progress=False,
-                callback=lambda step, *_: progress("factorising", (step + 1) / ITERATIONS),
+                callback=lambda step, *_: progress("Factorising", (step + 1) / ITERATIONS),
             )
         factors = model.item_factors
     return Factors(factors, factors.T @ factors + ridge * np.eye(rank))

@@ -108,7 +108,7 @@ def fit(pairs: Pairs, items: Sequence[Traits], users: Sequence[Traits], progress
     except ImportError as error:
         raise InvalidInput("Fitting `neural` needs scikit-learn. Install colike[neural].") from error
 
-    progress("embedding items", 0.0)
+    progress("Embedding items", 0.0)
     amount = frequency(pairs.label, pairs.weight)
     # The purchases to predict stay out of the inputs, or the network would learn to spot them there.
     hidden = shuffle_key(pairs) % 5 == 0
@@ -134,7 +134,7 @@ def fit(pairs: Pairs, items: Sequence[Traits], users: Sequence[Traits], progress
     model = MLPClassifier(HIDDEN, batch_size=batch, learning_rate_init=0.002, random_state=0)
     for epoch in range(EPOCHS):
         model.partial_fit(inputs, answers, classes=[False, True])
-        progress("training", (epoch + 1) / EPOCHS)
+        progress("Training", (epoch + 1) / EPOCHS)
     return replace(
         network, layers=[np.vstack(each) for each in zip(model.coefs_, model.intercepts_, strict=True)]
     )
