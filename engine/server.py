@@ -27,7 +27,7 @@ MAX_REQUEST = 1 << 30
 START_TIMEOUT = 120
 MIN_HEAP = 256 << 20
 JAVA_OPTIONS = (
-    "-XX:+UseSerialGC",
+    "-XX:+UseParallelGC",
     "-XX:+UseCompactObjectHeaders",
     "-XX:+ExitOnOutOfMemoryError",  # and be rebuilt from the file, rather than limp on with half a write
     "-XX:-UsePerfData",

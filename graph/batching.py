@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 Question = TypeVar("Question")
 Answer = TypeVar("Answer")
@@ -11,27 +11,22 @@ Answer = TypeVar("Answer")
 class Batcher(Generic[Question, Answer]):
     """Callers that arrive together share a call. None joins a call that began before it asked."""
 
-    def __init__(
-        self, call: Callable[[list[Question]], Awaitable[Sequence[Answer]]], most: int, at_once: int = 1
-    ) -> None:
-        self._call, self._most, self._at_once = call, most, at_once
+    def __init__(self, call: Callable[[list[Question]], Awaitable[Sequence[Answer]]], most: int) -> None:
+        self._call, self._most = call, most
         self._queue: list[tuple[Question, asyncio.Future[Answer]]] = []
-        self._workers: set[asyncio.Task[Any] | None] = set()
+        self._worker: asyncio.Task[None] | None = None
 
     def __call__(self, question: Question) -> asyncio.Future[Answer]:
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-        if len(self._queue) % self._most == 0 and len(self._workers) < self._at_once:
-            self._workers.add(asyncio.create_task(self._work()))
         self._queue.append((question, answer))
+        if self._worker is None or self._worker.done():
+            self._worker = asyncio.create_task(self._work())
         return answer
 
     async def _work(self) -> None:
-        try:
-            while self._queue:
-                batch, self._queue = self._queue[: self._most], self._queue[self._most :]
-                await self._answer(batch)
-        finally:
-            self._workers.discard(asyncio.current_task())
+        while self._queue:
+            batch, self._queue = self._queue[: self._most], self._queue[self._most :]
+            await self._answer(batch)
 
     async def _answer(self, batch: list[tuple[Question, asyncio.Future[Answer]]]) -> None:
         try:

@@ -81,8 +81,7 @@ class Store:
         self.settings = Settings()
         self.listener: Callable[[News], None] = lambda news: None  # hears of a write before its caller does
         self._writing, self._hearing = asyncio.Lock(), asyncio.Lock()
-        # Small batches, so that the graph works on one while the replies to another are made.
-        self._snapshot = Batcher(self._shared_read, most=8, at_once=3)
+        self._snapshot = Batcher(self._shared_read, most=32)
         self.record = Batcher(self._shared_write, most=64)
 
     async def open(self) -> None:

@@ -80,9 +80,12 @@ class Catalog:
     def unpack(self, packed: str) -> tuple[NDArray[np.int32], NDArray[Any]]:
         """From pairs' `packed` properties, their items and their other columns, less any newer items."""
         rows = np.frombuffer(binascii.a2b_base64(packed), _PACKED)
-        places = self._keys[:-1].searchsorted(rows["key"])
-        if not (known := self._keys[places] == rows["key"]).all():
-            places, rows = places[known], rows[known]
+        # A graph gives edges in any order, which must decide no tie. Sorted keys are quicker to find, too.
+        rows = rows.take(rows["key"].argsort())
+        keys = rows["key"]
+        places = self._keys[:-1].searchsorted(keys)
+        if np.count_nonzero(newer := self._keys[places] != keys):
+            places, rows = places[~newer], rows[~newer]
         return self._keyed[places], rows
 
     def open_categories(self) -> set[str]:

@@ -58,7 +58,7 @@ class Served:
     async def join(self, store: Store, catalog: Catalog, views: Views) -> None:
         self._store, self._catalog = store, catalog
         self._to_catalog = catalog.reserve(self.ids)
-        self._to_model = np.zeros(0, np.int32)
+        self._to_model, self._same_numbers = np.zeros(0, np.int32), True
         likes = await views.pairs()
         self._renumber()
         self.changed(catalog.index.values())
@@ -85,23 +85,24 @@ class Served:
     async def score(self, history: History, stated: Traits) -> Found:
         if self._stale or self._refreshing.locked():
             await self._refresh()
-        to_catalog, indexes = self._to_catalog, self._to_model[history.item]
-        columns = indexes, history.label, history.weight, history.time, history.rating
-        if len(to_catalog) > len(self.ids):
+        to_catalog, indexes = self._to_catalog, self._to_model.take(history.item)
+        history = History(indexes, history.label, history.weight, history.time, history.rating)
+        if len(to_catalog) > len(self.ids) and indexes.max(initial=0) >= len(self.ids):
             known = (indexes < len(self.ids)) | np.isin(indexes, [*self.fresh])
-            columns = tuple(column[known] for column in columns)  # type: ignore[assignment]
-        scores = self._model.score(History(*columns), stated)
+            history = History(*(column[known] for column in msgspec.structs.astuple(history)))
+        scores, same = self._model.score(history, stated), self._same_numbers
 
         async def explain(positions: Ints) -> list[Reason]:
-            number = to_catalog.item
-            return [Reason(r.parts, [*map(number, r.items)], r.labels) for r in scores.explain(positions)]
+            reasons, number = scores.explain(positions), to_catalog.item
+            return reasons if same else [Reason(r.parts, [*map(number, r.items)], r.labels) for r in reasons]
 
-        return Found(to_catalog[scores.items], scores.values, explain)
+        return Found(scores.items if same else to_catalog.take(scores.items), scores.values, explain)
 
     def _renumber(self) -> None:
         if (size := len(self._catalog.items)) > len(self._to_model):
             self._to_catalog = np.append(self._to_catalog, np.setdiff1d(np.arange(size), self._to_catalog))
             self._to_model = self._to_catalog.argsort().astype(np.int32)
+            self._same_numbers = np.array_equal(self._to_catalog, np.arange(size))  # as after a start
 
     async def _refresh(self) -> None:
         async with self._refreshing:

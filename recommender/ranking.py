@@ -10,6 +10,8 @@ from colike.models.data import Floats, Ints, Reason
 from colike.recommender import rules
 from colike.recommender.ask import Ask, Found
 
+_LOWEST = np.finfo(np.float32).min  # of the scores that no rule has excluded
+
 
 def boosts(ask: Ask) -> dict[str, list[str | float]]:
     """The user's values for each kind of feature that has a boost."""
@@ -49,10 +51,12 @@ async def adjusted(ask: Ask, found: Found) -> Found:
 
 def best(ask: Ask, found: Found, n: int) -> Ints:
     """The positions of the best `n` that no rule excludes. Ties go to the smaller id."""
-    values = found.values
-    least = np.partition(values, -n)[-n] if len(values) > n else -np.inf
-    (top,) = (values >= least if least > -np.inf else values > least).nonzero()
-    return top[np.lexsort((ask.core.catalog.order[found.items[top]], -values[top]))[:n]]
+    values, least = found.values, _LOWEST
+    if len(values) > n:
+        (parted := values.copy()).partition(-n)
+        least = max(parted[-n], least)
+    (top,) = (values >= least).nonzero()
+    return top[np.lexsort((ask.core.catalog.order.take(found.items[top]), -values[top]))[:n]]
 
 
 def varied(ask: Ask, found: Found, counts: Counter[str]) -> Iterator[int]:

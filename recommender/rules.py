@@ -93,7 +93,7 @@ async def apply(ask: Ask, found: Found) -> Found:
     catalog, request, items = ask.core.catalog, ask.request, found.items
     barred = catalog.deleted.copy()
     barred[excluded(ask)] = True
-    barred = barred[items]
+    barred = barred.take(items)
     if request.only is not None:
         barred |= ~np.isin(items, [catalog.index.get(name, -1) for name in request.only])
     if catalog.restricted:

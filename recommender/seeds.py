@@ -26,9 +26,8 @@ async def read_user(core: "Core", name: str | None) -> tuple[User | None, Histor
     if snapshot is None:
         return None, NO_HISTORY
     items, rows = core.catalog.unpack(snapshot.packed)
-    order = rows["key"].argsort()  # a graph gives edges in any order, which must decide no tie
-    label, *numbers = (rows[column][order] for column in ("label", "weight", "time", "rating"))
-    return _decode_user(snapshot.record), History(items[order], label.astype(np.int8), *numbers)
+    weight, time, rating = rows["weight"].copy(), rows["time"].copy(), rows["rating"].copy()
+    return _decode_user(snapshot.record), History(items, rows["label"].astype(np.int8), weight, time, rating)
 
 
 async def read(core: "Core", config: Config, request: Request) -> Ask:

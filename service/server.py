@@ -1,6 +1,7 @@
 """Running the service: listening, refitting in the background, logging, and stopping in good order."""
 
 import asyncio
+import gc
 import json
 import logging
 import signal
@@ -59,6 +60,8 @@ async def serve(
         handler_cancellation=True,  # so that traversals nobody waits for leave the queue
     )
     await runner.setup()
+    gc.freeze()  # or every full collection walks the catalog, and shows in the slowest replies
+    gc.set_threshold(20_000)
     stop, refitting = asyncio.Event(), asyncio.create_task(keep_fitted(rec))
     for number in signal.SIGINT, signal.SIGTERM:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
