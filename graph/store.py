@@ -1,26 +1,25 @@
-"""Reading and writing records, the same on every backend."""
+"""Writing records, the same on every backend, and telling the process what has changed."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Collection, Coroutine, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct
 
-from colike.errors import InvalidInput, NotFound
+from colike.errors import InvalidInput
 from colike.graph import nodes
 from colike.graph.backend import FORMAT, Backend, Write
-from colike.graph.batching import Batcher, pages
-from colike.graph.connection import Encoded
+from colike.graph.batching import Batcher
 from colike.graph.nodes import Node
 from colike.graph.pairs import threshold
+from colike.graph.reader import Reader, Snapshot
 from colike.graph.records import (
     LABELS,
     PLURALS,
     SHAPES,
     Category,
     Changes,
-    E,
     Entity,
     Event,
     Id,
@@ -29,7 +28,7 @@ from colike.graph.records import (
     User,
     checked,
 )
-from colike.traversals import Walk, __, g
+from colike.traversals import __, g
 from colike.traversals.schema import (
     CATEGORY,
     FEATURE,
@@ -50,12 +49,6 @@ from colike.traversals.steps import MAX_CATEGORY_DEPTH
 R = TypeVar("R")
 
 HEADER = vertex_id(STATE, "header")
-PAGE = 50_000  # characters of ids in one read: short enough not to keep a writer waiting
-
-# A record has no raw line break, and base64 none, so a vertex and all its pairs make one string.
-_SNAPSHOT = Encoded.of(
-    __.union(__.id_(), __.values("record"), __.out_e(*PAIR_LABELS).values("packed")).fold().conjoin("\n")
-)
 
 
 class Header(Struct, frozen=True):
@@ -64,20 +57,15 @@ class Header(Struct, frozen=True):
     settled: bool = True  # False while vertices and edges are being rewritten for new settings
 
 
-class Snapshot(NamedTuple):
-    record: str  # JSON
-    packed: str  # each pair's `packed` property
-
-
 class News(NamedTuple):
     vertices: Collection[str] | None  # the ids of items, groups, categories and state that changed; None: all
     paired: Collection[str] = ()  # the items whose pairs changed
     events: int = 0
 
 
-class Store:
+class Store(Reader):
     def __init__(self, backend: Backend) -> None:
-        self.backend, self.run = backend, backend.run
+        super().__init__(backend)
         self.settings = Settings()
         self.listener: Callable[[News], None] = lambda news: None  # hears of a write before its caller does
         self._writing, self._hearing = asyncio.Lock(), asyncio.Lock()
@@ -87,64 +75,11 @@ class Store:
     async def open(self) -> None:
         await self.configure({})  # which finishes a rewrite that was cut short
 
-    # Reads
-
     async def snapshot(self, user: str | None) -> Snapshot | None:
         """The user as the graph has them now. All news up to now has been heard by the time it returns."""
         if user is None and self.backend.revision is None:
             return None
         return await self._snapshot(user and vertex_id(USER, user))
-
-    async def snapshots(self, vertices: Iterable[str]) -> dict[str, Snapshot]:
-        rows = (row.split("\n", 2) for row in await self.each(vertices, __.map(_SNAPSHOT), quick=True))
-        return {vertex: Snapshot(record, "".join(packed)) for vertex, record, *packed in rows}
-
-    async def each(self, vertices: Iterable[str], steps: Walk, *, quick: bool = False) -> list[Any]:
-        """The results of the steps from these vertices, a page at a time."""
-        results = []
-        for page in pages(vertices, min(PAGE, self.backend.request_size)):
-            results += await self.run(g.V(*page).then(steps), quick=quick)
-        return results
-
-    async def ids(self, walk: Walk, *, quick: bool = False) -> list[str]:
-        """The ids of the vertices at which the walk ends."""
-        return "".join(await self.run(walk.id_().fold().conjoin(" "), quick=quick)).split()
-
-    async def all(self, label: str) -> list[str]:
-        # Quick where requests wait for it: they read the items and the models again when those change.
-        return sorted(await self.ids(g.V().has(NAMESPACE, label), quick=label != USER))
-
-    async def texts(self, vertices: Iterable[str]) -> dict[str, str]:
-        """The `record` of each of the vertices that exists."""
-        joined = __.flat_map(__.union(__.id_(), __.values("record"))).fold().conjoin("\n")
-        lines = [
-            line
-            for page in await self.each(vertices, joined, quick=True)
-            if page
-            for line in page.split("\n")
-        ]
-        return dict(zip(lines[::2], lines[1::2], strict=True))
-
-    async def records(self, shape: type[E], vertices: Iterable[str]) -> list[E]:
-        return [msgspec.json.decode(text, type=shape) for text in (await self.texts(vertices)).values()]
-
-    async def get(self, shape: type[E], name: str) -> E:
-        label = LABELS[shape]
-        for record in await self.records(shape, [vertex_id(label, name)]):
-            return record
-        raise NotFound(f"No {label} {name!r}.")
-
-    async def everything(self, *, events: bool = True) -> AsyncIterator[Changes]:
-        """All the records, as writes that would make them again."""
-        # Events first: an item made meanwhile then comes with its record, and so with its privacy.
-        if events:
-            async for page_of_events in self.backend.events():
-                yield Changes(events=page_of_events)
-        for shape in PLURALS:
-            for page in pages(await self.all(LABELS[shape]), PAGE):
-                yield Changes.of({shape: [*map(msgspec.json.decode, (await self.texts(page)).values())]})
-
-    # Writes
 
     async def write(self, changes: Changes, *, replace: bool = False) -> None:
         """Merge the changes in. If any is invalid, none is made."""
