@@ -32,7 +32,8 @@ JAVA_OPTIONS = (
     "-XX:+ExitOnOutOfMemoryError",  # and be rebuilt from the file, rather than limp on with half a write
     "-XX:-UsePerfData",
     f"-Xms{MIN_HEAP >> 20}m",
-    "-Xmn64m",
+    "-Xmn48m",
+    "-XX:TrimNativeHeapInterval=10000",  # gives back what the compiler used, where the system can
     "-XX:MaxTenuringThreshold=1",  # what outlives a request is nearly always graph
     "--sun-misc-unsafe-memory-access=allow",
     "--enable-native-access=ALL-UNNAMED",

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import psutil
 
 from colike.errors import ColikeError
 from colike.graph import blobs
@@ -200,6 +201,9 @@ class Models:
             served = await asyncio.to_thread(Served, shape, manifest.about.version, data)
             await served.join(self._store, self._catalog, self._views)
             self._served[name] = served
+            del data
+            if hasattr(psutil, "heap_trim"):
+                psutil.heap_trim()  # or the process keeps the memory that unpacking took
             return served
         except ColikeError:
             log.warning("The %s model could not be read.", name, exc_info=True)
