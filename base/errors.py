@@ -21,7 +21,7 @@ class NotFound(ColikeError):
         from rapidfuzz import fuzz, process  # difflib takes a second over a large catalogue
 
         found = process.extract(
-            name, known, scorer=fuzz.ratio, processor=str.casefold, limit=3, score_cutoff=60
+            name, [*known], scorer=fuzz.ratio, processor=str.casefold, limit=3, score_cutoff=60
         )
         nearest = [repr(each) for each, *_ in found]
         return cls(f"No {kind} {name!r}." + (f" Did you mean {' or '.join(nearest)}?" if nearest else ""))

@@ -34,7 +34,7 @@ def expand(start: bool, name: str, arguments: list[Any]) -> Bytecode:
             arguments = arguments[1:]
     try:
         return step(g if start else _walk(Bytecode()), *map(_walk, arguments), **named).bytecode
-    except (TypeError, AttributeError, ValueError) as error:
+    except (TypeError, AttributeError, ValueError, InvalidInput) as error:
         raise InvalidInput(f"These arguments do not fit {_usage(name, step)} Ids go in quotes.") from error
 
 

@@ -43,7 +43,7 @@ async def test_it_starts_with_the_schema_and_three_things_that_work(console):
         ("g.items().then(has('uid', regex('^s')))", g.items().has("uid", TextP.regex("^s"))),
         ("g.item('pie').coLiked(reflexive: true)", g.item("pie").co_liked(reflexive=True)),
         ("g.item(\"${'pie'}\").visibleTo(null).available()", g.item("pie")),
-        ("g.category('dessert').children().times(1).items()", g.category("dessert").items()),
+        ("g.category('dessert').children().limit(1).items()", g.category("dessert").items()),
         ("g.V(g.item('pie').next())", g.item("pie")),
         ("g.E(g.item('pie').outE('hasCategory').next()).inV()", g.category("dessert")),
     ],

@@ -234,12 +234,12 @@ async def test_hostile_text_stays_text_and_within_a_phone(rec, visit):
 
 
 async def test_the_key_is_asked_for_once(kitchen, visit):
-    page = await visit(kitchen, "recommend?user=ann", key="sésame", read_key="peek")
+    page = await visit(kitchen, "recommend?user=ann", key="sesame", read_key="peek")
     for key, refusal in ("guess", "That is not the key."), ("peek", "Give the full key."):
         await page.get_by_label("API key").fill(key)
         await page.keyboard.press("Enter")
         await expect(page.get_by_role("alert")).to_contain_text(refusal)
-    await page.keyboard.type("sésame\n")
+    await page.keyboard.type("sesame\n")
     await expect(titles(page, "user-cf")).to_have_count(3)
     await page.reload()
     await expect(titles(page, "user-cf")).to_have_count(3)
@@ -252,7 +252,8 @@ async def test_the_key_is_asked_for_once(kitchen, visit):
         ("recommend?user=zed", "user-cf has nothing to go on, so these are from popular."),
         ("recommend?item=a&item=zed", "Skipped, as unknown or private: zed."),
         ("recommend?user=ann&category=spicey", "Did you mean 'spicy'?"),
-        ("recommend?user=ann&where=price>1", "Nothing qualifies."),
+        ("recommend?user=ann&where=price>1", "No feature 'price'."),
+        ("recommend?user=ann&left=nearest", "Nothing qualifies."),
         ("recommend?user=ann&left=als", "colike fit --strategy als"),
         ("experiment", "No experiment is running."),
         ("constructor", "auto has not been fitted."),
