@@ -33,7 +33,7 @@ SET_UP = "names.each { graph.createIndex(it, org.apache.tinkerpop.gremlin.struct
 class Embedded:
     """The backend of a data folder. The caller must be the folder's only owner."""
 
-    request_size = 4_000_000
+    request_size = 400_000  # the copies made of larger values outlive the JVM's young generation
     revision: str | None = None
 
     def __init__(self, folder: Path, disk: Disk) -> None:
