@@ -25,9 +25,11 @@ from colike.traversals.schema import (
 
 PAGE = 50_000  # characters of ids in one read: short enough not to keep a writer waiting
 
+# On a shared graph a vertex may be deleted while it is read, and then has no record.
+_RECORD = __.coalesce(__.values("record"), __.constant(""))
 # A record has no raw line break, and base64 none, so a vertex and all its pairs make one string.
 _SNAPSHOT = Encoded.of(
-    __.union(__.id_(), __.values("record"), __.out_e(*PAIR_LABELS).values("packed")).fold().conjoin("\n")
+    __.union(__.id_(), _RECORD, __.out_e(*PAIR_LABELS).values("packed")).fold().conjoin("\n")
 )
 
 
@@ -42,7 +44,7 @@ class Reader:
 
     async def snapshots(self, vertices: Iterable[str]) -> dict[str, Snapshot]:
         rows = (row.split("\n", 2) for row in await self.each(vertices, __.map(_SNAPSHOT), quick=True))
-        return {vertex: Snapshot(record, "".join(packed)) for vertex, record, *packed in rows}
+        return {vertex: Snapshot(record, "".join(packed)) for vertex, record, *packed in rows if record}
 
     async def each(self, vertices: Iterable[str], steps: Walk, *, quick: bool = False) -> list[Any]:
         """The results of the steps from these vertices, a page at a time."""
@@ -61,14 +63,14 @@ class Reader:
 
     async def texts(self, vertices: Iterable[str]) -> dict[str, str]:
         """The `record` of each of the vertices that exists."""
-        joined = __.flat_map(__.union(__.id_(), __.values("record"))).fold().conjoin("\n")
+        joined = __.flat_map(__.union(__.id_(), _RECORD)).fold().conjoin("\n")
         lines = [
             line
             for page in await self.each(vertices, joined, quick=True)
             if page
             for line in page.split("\n")
         ]
-        return dict(zip(lines[::2], lines[1::2], strict=True))
+        return {vertex: text for vertex, text in zip(lines[::2], lines[1::2], strict=True) if text}
 
     async def records(self, shape: type[E], vertices: Iterable[str]) -> list[E]:
         return [msgspec.json.decode(text, type=shape) for text in (await self.texts(vertices)).values()]

@@ -62,3 +62,11 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the public data is not beside this checkout")
     return folder
+
+
+def pytest_collection_modifyitems(items):
+    """What does not depend on the provider is tested on the embedded engine alone."""
+    alike = "test_demo.py", "test_guard.py", "test_limits.py", "test_openapi.py", "test_page.py"
+    items[:] = [
+        each for each in items if not (each.path.name in alike and each.get_closest_marker("janusgraph"))
+    ]

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 import pandas as pd
 import pytest
+from gremlin_python.process.traversal import P
 
 from colike import (
     Category,
@@ -26,8 +27,8 @@ from tests.support import AWKWARD, configured, emptied, ids, likes
 
 async def graph(rec):
     """Every vertex and edge of the data, as text."""
-    vertices = g.V().has("uid")
-    edges = g.V().has("uid").out_e().project("from", "label", "to", "data")
+    vertices = g.V().has("colike", P.within("user", "item", "group", "category", "feature"))
+    edges = vertices.clone().out_e().project("from", "label", "to", "data")
     edges.by(__.out_v().id_()).by(__.label()).by(__.in_v().id_())
     edges.by(__.values("weight", "time", "rating", "aspects", "words", "packed", "role").fold())
     rows = await rec.run(vertices.value_map()) + await rec.run(edges)
