@@ -53,8 +53,10 @@ def megabytes(process: psutil.Process) -> dict[str, int]:
 def run(folder: Path, *arguments: object) -> tuple[float, dict[str, int]]:
     """The seconds that a command takes, and its peak memory."""
     start, peak = time.perf_counter(), {"python": 0, "java": 0}
-    command = [COLIKE, *map(str, arguments), "--data", folder]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+    command, environment = [COLIKE, *map(str, arguments)], os.environ | {"COLIKE_DATA": str(folder)}
+    with subprocess.Popen(
+        command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as process:
         while True:
             try:
                 errors = process.communicate(timeout=0.25)[1]

@@ -32,6 +32,7 @@ TABLES = "vertices", "links", "pairs"
 
 SETTINGS = """
 PRAGMA page_size = 16384;
+PRAGMA cache_size = -16000;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 PRAGMA secure_delete = ON;
