@@ -70,6 +70,10 @@ class Item(Record, frozen=True):
     group: Id | None = None
     capacity: Annotated[int, Meta(ge=0, le=2**31 - 1)] | None = None
 
+    @property
+    def caption(self) -> str:
+        return self.title or self.id
+
 
 class Group(Record, frozen=True):
     id: Id

@@ -1,6 +1,5 @@
 """This process's copy of the items, numbered for arrays, and brought up to date before each request."""
 
-import asyncio
 import binascii
 import heapq
 import time
@@ -15,6 +14,7 @@ from colike.graph.pairs import PACKED, item_key
 from colike.graph.records import Category, Features, Item
 from colike.graph.store import HEADER, News, Store
 from colike.models.data import Ints, Traits
+from colike.recommender.backlog import Backlog
 from colike.recommender.requests import Because
 from colike.traversals.schema import CATEGORY, GROUP, ITEM, feature_id, label_of, name_of, vertex_id
 
@@ -40,26 +40,16 @@ class Catalog:
         self._keys = np.zeros(1, np.int64)  # sorted; `_keyed` has their items, and -1 past the end
         self._keyed = np.full(1, -1, np.int32)
         self._expiries: list[tuple[float, int]] = []
-        self._stale: set[str] | None = None  # None: everything
-        self._syncing = asyncio.Lock()
+        self._stale = Backlog(HEADER)  # the header stands for everything, since aliases shape it all
 
     def hear(self, news: News) -> None:
-        if news.vertices is None or HEADER in news.vertices:  # aliases may have changed
-            self._stale = None
-        elif self._stale is not None:
-            self._stale.update(news.vertices)
+        self._stale.add([HEADER] if news.vertices is None else news.vertices)
 
     async def sync(self) -> None:
         while self._expiries and self._expiries[0][0] <= time.time():
             self._tell([heapq.heappop(self._expiries)[1]])
-        if self._stale is None or self._stale or self._syncing.locked():
-            async with self._syncing:
-                stale, self._stale = self._stale, set()
-                try:
-                    await self._read(stale)
-                except BaseException:
-                    self.hear(News(stale))
-                    raise
+        if self._stale:
+            await self._stale.clear(self._read)
 
     def reserve(self, ids: Sequence[str]) -> Ints:
         """Numbers for these items, even for those that have been deleted."""
@@ -102,10 +92,6 @@ class Catalog:
             found |= below
         return sorted(found)
 
-    def title(self, number: int) -> str:
-        item = self.items[number]
-        return item.title or item.id
-
     def traits(self, features: Features, categories: Iterable[str] = (), title: str | None = None) -> Traits:
         """For the models. A label is the id of a category's or a feature's vertex."""
         settings = self._store.settings
@@ -122,15 +108,14 @@ class Catalog:
         item = self.items[number]
         return self.traits(item.features, item.categories, item.title)
 
-    async def _read(self, stale: set[str] | None) -> None:
+    async def _read(self, stale: set[str]) -> None:
         store = self._store
-        if stale is None:
+        if HEADER in stale:
             stale = {*await store.all(ITEM), *await store.all(CATEGORY), *self.vertices(self.index.values())}
         names: dict[str, set[str]] = {ITEM: set(), GROUP: set(), CATEGORY: set()}
         for vertex in stale:
             names.get(label_of(vertex), set()).add(name_of(vertex))
         found = await store.records(Item, sorted(vertex_id(ITEM, name) for name in names[ITEM]))
-
         categories = await store.records(Category, (vertex_id(CATEGORY, name) for name in names[CATEGORY]))
 
         changed = {self.index.pop(name) for name in names[ITEM] if name in self.index}
@@ -153,7 +138,7 @@ class Catalog:
     def _put(self, item: Item) -> int:
         number = self._numbers.setdefault(item.id, len(self.items))
         self.items[number : number + 1] = [item]
-        self.cited[number : number + 1] = [Because("item", item.id, item.title or item.id)]
+        self.cited[number : number + 1] = [Because("item", item.id, item.caption)]
         self.kinds.update(item.features)
         if item.hidden or item.private or (item.group, item.expires, item.capacity) != (None, None, None):
             self.restricted.add(number)

@@ -19,6 +19,7 @@ from colike.graph.records import Item
 from colike.graph.store import News, Store
 from colike.models.data import Arrays, Fresh, History, Ints, Model, Reason, Traits
 from colike.recommender.ask import Found
+from colike.recommender.backlog import Backlog
 from colike.recommender.catalog import Catalog
 from colike.recommender.requests import Fit
 from colike.recommender.views import Views
@@ -26,6 +27,7 @@ from colike.traversals import __
 
 log = logging.getLogger(__name__)
 
+MANIFEST = blobs.manifest_id("")  # how the id of each begins
 MAX_FRESH = 2000  # more new items than this wait for the refit that they bring on
 _SAMPLE_OF_CO_LIKES = __.likers().limit(50).flat_map(__.liked().limit(200))
 
@@ -53,8 +55,7 @@ class Served:
         self._fitted = self._model = pkgutil.resolve_name(shape).from_arrays(arrays)
         self._model.score(History.of(), Traits()).explain(np.zeros(0, np.intp))  # loads any compiled code
         self.fresh: dict[int, Fresh] = {}
-        self._stale: set[int] = set()
-        self._refreshing = asyncio.Lock()
+        self._stale = Backlog[int]()
 
     async def join(self, store: Store, catalog: Catalog, views: Views) -> None:
         self._store, self._catalog = store, catalog
@@ -67,25 +68,25 @@ class Served:
 
     def changed(self, items: Collection[int]) -> None:
         self._renumber()
-        for item in items:
-            index = self._to_model[item]
-            if (
-                index >= len(self.ids)
-                or index in self.fresh
-                or mark(self._catalog.items[item]) != self._marks[index]
-            ):
-                self._stale.add(item)
+        self._stale.add(
+            item
+            for item in items
+            if (index := self._to_model[item]) >= len(self.ids)
+            or index in self.fresh
+            or mark(self._catalog.items[item]) != self._marks[index]
+        )
 
     def paired(self, items: Collection[int]) -> None:
         """An item's first likes tell the model something that its lists cannot know."""
-        for item in items:
-            index = self._to_model[item]
-            if index >= len(self.ids) or not self._likes[index]:
-                self._stale.add(item)
+        self._stale.add(
+            item
+            for item in items
+            if (index := self._to_model[item]) >= len(self.ids) or not self._likes[index]
+        )
 
     async def score(self, history: History, stated: Traits) -> Found:
-        if self._stale or self._refreshing.locked():
-            await self._refresh()
+        if self._stale:
+            await self._stale.clear(self._learn)
         to_catalog, indexes = self._to_catalog, self._to_model.take(history.item)
         history = History(indexes, history.label, history.weight, history.time, history.rating)
         if len(to_catalog) > len(self.ids) and indexes.max(initial=0) >= len(self.ids):
@@ -105,18 +106,9 @@ class Served:
             self._to_model = self._to_catalog.argsort().astype(np.int32)
             self._same_numbers = np.array_equal(self._to_catalog, np.arange(size))  # as after a start
 
-    async def _refresh(self) -> None:
-        async with self._refreshing:
-            stale = sorted(self._stale)[-MAX_FRESH:] if hasattr(self._fitted, "with_fresh") else []
-            self._stale = set()
-            try:
-                await self._learn(stale)
-            except BaseException:  # as when the caller hangs up
-                self._stale.update(stale)
-                raise
-
-    async def _learn(self, items: list[int]) -> None:
+    async def _learn(self, stale: set[int]) -> None:
         catalog = self._catalog
+        items = sorted(stale)[-MAX_FRESH:] if hasattr(self._fitted, "with_fresh") else []
         row = __.union(__.id_(), __.like_count(), _SAMPLE_OF_CO_LIKES.clone().id_()).fold().conjoin(" ")
         rows = await self._store.each(catalog.vertices(items), __.map(row), quick=True)
         fresh = dict(self.fresh)
@@ -135,16 +127,15 @@ class Models:
     def __init__(self, store: Store, catalog: Catalog, views: Views) -> None:
         self._store, self._catalog, self._views = store, catalog, views
         self._manifests: dict[str, blobs.Manifest[Fit]] = {}
-        self._stale, self._reading = True, asyncio.Lock()
+        self._stale = Backlog(MANIFEST)
         self._served: dict[str, Served] = {}
         self._loading: dict[str, asyncio.Task[Served]] = {}
         self._of_traits: dict[str, asyncio.Task[Model]] = {}
         catalog.watchers.append(self._changed)
 
     def hear(self, news: News) -> None:
-        self._stale |= news.vertices is None or any(
-            v.startswith(blobs.manifest_id("")) for v in news.vertices
-        )
+        if news.vertices is None or any(vertex.startswith(MANIFEST) for vertex in news.vertices):
+            self._stale.add([MANIFEST])
         index = self._catalog.index
         for served in self._served.values():
             served.paired([index[item] for item in news.paired if item in index])
@@ -184,16 +175,12 @@ class Models:
         await blobs.save(self._store, fit.strategy, fit, data)
 
     async def _current(self) -> dict[str, blobs.Manifest[Fit]]:
-        if self._stale or self._reading.locked():
-            async with self._reading:
-                if self._stale:
-                    self._stale = False
-                    try:
-                        self._manifests = await blobs.manifests(self._store, Fit)
-                    except BaseException:
-                        self._stale = True
-                        raise
+        if self._stale:
+            await self._stale.clear(self._read_manifests)
         return self._manifests
+
+    async def _read_manifests(self, stale: set[str]) -> None:
+        self._manifests = await blobs.manifests(self._store, Fit)
 
     async def _load(self, name: str, shape: str, manifest: blobs.Manifest[Any]) -> Served:
         try:
@@ -207,7 +194,7 @@ class Models:
             return served
         except ColikeError:
             log.warning("The %s model could not be read.", name, exc_info=True)
-            self._stale = True
+            self._stale.add([MANIFEST])
             raise
         finally:
             del self._loading[name]

@@ -66,9 +66,8 @@ async def no_item(core: "Core", name: str, titles: bool = False) -> NotFound:
     """The error for an unknown item. It suggests none that a rule might keep from the caller."""
     await core.sync()
     catalog = core.catalog
-    names = [
-        catalog.title(n) if titles else id for id, n in catalog.index.items() if n not in catalog.restricted
-    ]
+    plain = [catalog.items[number] for number in catalog.index.values() if number not in catalog.restricted]
+    names = [item.caption if titles else item.id for item in plain]
     return await asyncio.to_thread(NotFound.among, ITEM, name, names)
 
 
@@ -80,7 +79,7 @@ async def history(core: "Core", user: str, n: int) -> list[Pair]:
     latest_first = np.lexsort((catalog.order[pairs.item], -pairs.time))[:n]
     rows = zip(*(column[latest_first].tolist() for column in msgspec.structs.astuple(pairs)), strict=True)
     return [
-        Pair(catalog.items[item].id, catalog.title(item), PAIR_LABELS[label], *map(_stated, numbers))
+        Pair(catalog.items[item].id, catalog.items[item].caption, PAIR_LABELS[label], *map(_stated, numbers))
         for item, label, *numbers in rows
     ]
 

@@ -30,6 +30,7 @@ async def recommend(core: "Core", config: Config, request: Request, *, strict: b
     if strict and unknown:
         raise await lookup.no_item(core, unknown[0])
     names = _in_turn(ask, name)
+    ask.whole = bool(request.per_category or request.groups or ranking.adjusts(ask))
     answered, results = await (_groups(ask, request, names) if request.groups else _page(ask, names))
     fallback = None if answered == name else answered
     return Recommendations(os.urandom(12).hex(), name, fallback, ask.model_version, results, unknown)
@@ -45,7 +46,7 @@ async def gremlin(core: "Core", config: Config, request: Request) -> str:
         return f"// No traversal gives the result of {name}. This one reads its seeds.\n{reading}"
     best = groups.ranked(ask, request, await traversal(ask)) if request.groups else await traversal(ask)
     text = render(best.range_(request.offset, request.offset + request.n).rows())
-    adjusted = request.niche or request.per_category or ranking.boosts(ask)
+    adjusted = request.per_category or ranking.adjusts(ask)
     return f"// Boosts, niche and per_category are applied after this.\n{text}" if adjusted else text
 
 

@@ -23,9 +23,13 @@ def boosts(ask: Ask) -> dict[str, list[str | float]]:
     return values
 
 
+def adjusts(ask: Ask) -> bool:
+    return bool(ask.request.niche or boosts(ask))
+
+
 async def adjusted(ask: Ask, found: Found) -> Found:
     """Boosts and the niche dial, each as a part of the score."""
-    if not ask.whole:
+    if not adjusts(ask):
         return found
     size = np.abs(np.nan_to_num(found.values, neginf=0))
     parts: dict[str, Floats] = {}

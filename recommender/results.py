@@ -31,7 +31,7 @@ async def explained(ask: Ask, found: Found, positions: Ints) -> list[Recommendat
             because = [catalog.cited[item] for item in reason.items if item not in secret]
             because += map(_cited_label, reason.labels)
         item = catalog.items[number]
-        results.append(Recommendation(item.id, item.title or item.id, score, reason.parts, because))
+        results.append(Recommendation(item.id, item.caption, score, reason.parts, because))
     return results
 
 

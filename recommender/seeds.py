@@ -7,7 +7,7 @@ import numpy as np
 
 from colike.graph.records import User
 from colike.models.data import History
-from colike.recommender import ranking, rules
+from colike.recommender import rules
 from colike.recommender.ask import Ask
 from colike.recommender.config import Config
 from colike.recommender.requests import Request
@@ -40,5 +40,4 @@ async def read(core: "Core", config: Config, request: Request) -> Ask:
         ask.history = History(*(column[seen] for column in msgspec.structs.astuple(history)))
         asked = np.array(basket, np.intp)
         ask.basket = asked[~await rules.private(ask, asked)].tolist()
-    ask.whole = bool(request.niche or request.per_category or request.groups or ranking.boosts(ask))
     return ask

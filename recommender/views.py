@@ -12,12 +12,15 @@ import numpy as np
 
 from colike.graph.store import News, Store
 from colike.models.data import Floats
+from colike.recommender.backlog import Backlog
 from colike.recommender.catalog import Catalog
 from colike.traversals import Walk, __
 from colike.traversals.schema import LIKED
 
 MAX_VIEWS = 64
 MAX_LAG = 60.0  # seconds for which counts may miss other processes' events, plus the time to count
+REST = 10  # times as long as the last count took, so that counting a large graph leaves it free for requests
+ALL = -1  # in a backlog: every item within the view's scope
 
 Measure = Callable[[], Walk]  # from an item to one number
 Scope = Callable[[], Awaitable[Iterable[int]]]
@@ -27,9 +30,8 @@ Scope = Callable[[], Awaitable[Iterable[int]]]
 class _View:
     counts_pairs: bool
     values: Floats = field(default_factory=lambda: np.zeros(0))
-    stale: set[int] = field(default_factory=set)
-    walked: float | None = None  # when it was last walked whole
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    stale: Backlog[int] = field(default_factory=lambda: Backlog(ALL))
+    counted: float = field(default_factory=time.monotonic)  # when it last took in other processes' events
 
 
 class Views:
@@ -44,7 +46,7 @@ class Views:
         paired = [index[item] for item in news.paired if item in index]
         for view in self._views.values():
             if view.counts_pairs:
-                view.stale.update(paired)
+                view.stale.add(paired)
 
     async def pairs(self, label: str = LIKED) -> Floats:
         """How many edges of that label each item has."""
@@ -54,7 +56,7 @@ class Views:
         """A measure that depends on events."""
         view = self._view(key, counts_pairs=True)
         shared = self._store.backend.revision is not None
-        if shared and view.walked and time.monotonic() - view.walked > MAX_LAG and key not in self._recounts:
+        if shared and time.monotonic() - view.counted > MAX_LAG and key not in self._recounts:
             self._recounts[key] = asyncio.create_task(self._recount(key, view, measure))
         return await self._current(view, measure, self._everything)
 
@@ -70,23 +72,17 @@ class Views:
 
     def _changed(self, items: Collection[int]) -> None:
         for view in self._views.values():
-            view.stale.update(items)
+            view.stale.add(items)
 
     async def _everything(self) -> Iterable[int]:
         return self._catalog.index.values()
 
     async def _current(self, view: _View, measure: Measure, scope: Scope) -> Floats:
-        if view.stale or view.walked is None or view.lock.locked():
-            async with view.lock:
-                if view.walked is None:
-                    view.stale.update(await scope())
-                    view.walked = time.monotonic()
-                stale, view.stale = view.stale, set()
-                try:
-                    await self._walk(view, measure, stale)
-                except BaseException:
-                    view.stale |= stale
-                    raise
+        async def read(stale: set[int]) -> None:
+            await self._walk(view, measure, stale - {ALL} | {*await scope()} if ALL in stale else stale)
+
+        if view.stale:
+            await view.stale.clear(read)
         return view.values
 
     async def _walk(self, view: _View, measure: Measure, items: Collection[int]) -> None:
@@ -100,8 +96,10 @@ class Views:
 
     async def _recount(self, key: Hashable, view: _View, measure: Measure) -> None:
         """Catch up with other processes, off the path of any request."""
+        start = time.monotonic()
         try:
             await self._walk(view, measure, [*self._catalog.index.values()])
         finally:
-            view.walked = time.monotonic()
+            now = time.monotonic()
+            view.counted = now + max(REST * (now - start) - MAX_LAG, 0)
             del self._recounts[key]
