@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import sqlite3
+import time
 from collections.abc import AsyncIterator, Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -18,6 +20,7 @@ from colike.graph.connection import Pool
 from colike.graph.gate import Gate
 from colike.graph.records import Event
 from colike.progress import Progress, silent
+from colike.traversals import g
 from colike.traversals.schema import INDEXED
 
 T = TypeVar("T")
@@ -25,6 +28,8 @@ log = logging.getLogger(__name__)
 
 READ_TIMEOUT = 10.0  # and so the longest that a read can keep a write waiting
 WRITE_TIMEOUT = 600.0
+PULSE_EVERY = 5.0
+HUNG = 60.0  # seconds without an answer: longer than any pause of the collector
 COMPACT_EVERY = 86_400.0
 VERTEX_BYTES, EDGE_BYTES = 2000, 750  # of heap, with room for the collector
 SET_UP = "names.each { graph.createIndex(it, org.apache.tinkerpop.gremlin.structure.Vertex) }; null"
@@ -56,7 +61,8 @@ class Embedded:
         except BaseException:
             self._disk.close()
             raise
-        self._upkeep = [*map(asyncio.create_task, (self._keep_running(), self._keep_compact()))]
+        chores = self._keep_running(), self._keep_answering(), self._keep_compact()
+        self._upkeep = [*map(asyncio.create_task, chores)]
         return self
 
     @property
@@ -92,6 +98,9 @@ class Embedded:
                 f"{heap_size() >> 20:,}. Set COLIKE_HEAP={(needed >> 30) + 1}g if the machine has that, "
                 "or load into a cluster with --graph."
             )
+
+    def claiming(self, vertices: Collection[str]) -> AbstractAsyncContextManager[None]:
+        return nullcontext()
 
     async def apply(self, write: Write) -> None:
         self.pool  # noqa: B018 - refuse at once, rather than wait out a rebuild
@@ -166,6 +175,18 @@ class Embedded:
             await asyncio.sleep(COMPACT_EVERY)
             async with self._writing:
                 await self._on_disk(self._disk.compact)
+
+    async def _keep_answering(self) -> None:
+        heard = time.monotonic()
+        while True:
+            await asyncio.sleep(PULSE_EVERY)
+            with suppress(ColikeError):
+                if self._pool:
+                    await self._pool.run(g.inject(1), HUNG)  # it reads no vertex, so need not pass the gate
+                heard = time.monotonic()
+            if self._pool and time.monotonic() - heard > HUNG:
+                log.error("The engine has not answered for %g s.", HUNG)
+                await self._stop()
 
     async def _keep_running(self) -> None:
         while True:

@@ -1,6 +1,7 @@
 """What a graph must do for the store, however it keeps its data."""
 
 from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import Any, Protocol
 
 from gremlin_python.process.traversal import Traversal
@@ -38,6 +39,9 @@ class Backend(Protocol):
 
     async def missing(self, vertices: Collection[str]) -> list[str]:
         """Those of the ids that no vertex has."""
+
+    def claiming(self, vertices: Collection[str]) -> AbstractAsyncContextManager[None]:
+        """Keep other processes from changing these records meanwhile."""
 
     async def apply(self, write: Write) -> None:
         """Return once the write is durable, and every later read sees it."""

@@ -4,7 +4,7 @@ import asyncio
 import random
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 from typing import Any, Self
 
@@ -78,6 +78,9 @@ class RemoteGraph:
 
     async def reserve(self, vertices: int, edges: int) -> None:
         """Only the server's owner knows how much it holds."""
+
+    def claiming(self, vertices: Collection[str]) -> AbstractAsyncContextManager[None]:
+        return self._journal.claiming(vertices) if vertices else nullcontext()
 
     async def apply(self, write: Write) -> None:
         await self._work([partial(self._journal.sweep, self._send)])

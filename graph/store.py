@@ -25,7 +25,6 @@ from colike.graph.records import (
     Id,
     Patch,
     Settings,
-    User,
     checked,
 )
 from colike.traversals import __, g
@@ -187,15 +186,22 @@ class Store(Reader):
             for shape, field in PLURALS.items()
             for patch in getattr(changes, field)
         ]
-        texts = await self.texts({vertex for vertex, _ in patches})
-        old = {v: msgspec.json.decode(text, type=SHAPES[label_of(v)]) for v, text in texts.items()}
-        new: dict[str, Entity] = {}
-        for vertex, patch in patches:
-            current = new.get(vertex) or old.get(vertex) or nodes.blank(vertex)
-            new[vertex] = nodes.patched(current, patch, replace=replace)
-        await self._check_hierarchy(new)
-        new = {vertex: record for vertex, record in new.items() if force or record != old.get(vertex)}
-        await self._save(new, old, Write(events=changes.events))
+        vertices = {vertex for vertex, _ in patches}
+        async with self.backend.claiming(vertices):
+            old = await self._stored(vertices)
+            new: dict[str, Entity] = {}
+            for vertex, patch in patches:
+                current = new.get(vertex) or old.get(vertex) or nodes.blank(vertex)
+                new[vertex] = nodes.patched(current, patch, replace=replace)
+            await self._check_hierarchy(new)
+            new = {vertex: record for vertex, record in new.items() if force or record != old.get(vertex)}
+            await self._save(new, old, Write(events=changes.events))
+
+    async def _stored(self, vertices: set[str]) -> dict[str, Entity]:
+        if len(vertices) > 1:  # a load's are mostly new, which the backend may know without its graph
+            vertices = vertices.difference(await self.backend.missing(vertices))
+        texts = await self.texts(vertices)
+        return {v: msgspec.json.decode(text, type=SHAPES[label_of(v)]) for v, text in texts.items()}
 
     async def _save(self, new: dict[str, Entity], old: dict[str, Entity], write: Write) -> None:
         """Write the records, create what they and the write mention, and drop features left unused."""
@@ -240,11 +246,11 @@ class Store(Reader):
             raise InvalidInput(f"The group {name!r} still has items. Move or delete them first.")
         partners = map(name_of, await self.ids(g.V(vertex).both(*PAIR_LABELS).has(NAMESPACE)))
         forget = [(name, other) if label == USER else (other, name) for other in partners]
-        members = await self.records(User, await self.ids(g.V(vertex).in_(MEMBER_OF).has(NAMESPACE)))
-        left: dict[str, Entity] = {
-            vertex_id(USER, user.id): nodes.patched(user, {f"{label}s": {name: None}}) for user in members
-        }
-        await self._save(left, {}, Write(forget=forget, drop=[vertex]))
+        members = set(await self.ids(g.V(vertex).in_(MEMBER_OF).has(NAMESPACE)))
+        async with self.backend.claiming({vertex, *members}):
+            stored = await self._stored(members)
+            left = {v: nodes.patched(user, {f"{label}s": {name: None}}) for v, user in stored.items()}
+            await self._save(left, {}, Write(forget=forget, drop=[vertex]))
 
 
 def _header_node(header: Header) -> Node:

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from colike import Unavailable, g
 from colike.graph import journal, writing
 from colike.graph.records import Item
 from colike.recommender import core, views
@@ -58,6 +59,27 @@ async def test_likes_through_the_other_count_after_the_lag_and_bring_a_refit(one
         while not (fit := await one.refit()):
             await asyncio.sleep(0.01)
     assert fit.pairs == 4
+
+
+async def test_changes_to_one_record_through_both_are_all_kept(one, other):
+    async def describe(rec, name):
+        for number in range(4):
+            await rec.update(Item, "a", features={f"{name}{number}": "x"})
+
+    await asyncio.gather(describe(one, "one"), describe(other, "other"))
+    assert len((await one.get(Item, "a")).features) == 8
+    assert await one.run(g.item("a").traits().count()) == [8]
+
+
+async def test_a_record_that_the_other_holds_is_refused_until_that_is_taken_for_dead(one, other, monkeypatch):
+    monkeypatch.setattr(journal, "PATIENCE", 0)
+    async with (await other.core()).store.backend.claiming(["colike:item:a"]):
+        await one.put(Item("b"))
+        with pytest.raises(Unavailable, match="same records"):
+            await one.put(Item("a"))
+        monkeypatch.setattr(journal, "ABANDONED", 0)
+        await one.put(Item("a"))
+    assert await other.browse(Item) == [Item("a"), Item("b")]
 
 
 async def test_a_mention_does_not_replace_what_the_other_has_just_written(one, other, monkeypatch):

@@ -134,6 +134,16 @@ async def test_a_write_that_the_graph_fails_to_take_is_there_after_the_rebuild(
     assert not before.is_running() and (folder / "engine.previous.log").stat().st_size
 
 
+async def test_an_engine_that_hangs_is_replaced(rec, engine, monkeypatch):
+    monkeypatch.setattr(embedded, "HUNG", 0.5)
+    await rec.record(likes(cy="kept"))
+    (before := java(engine)).suspend()
+    await until(lambda: not before.is_running())
+    monkeypatch.undo()
+    await until(lambda: engine._pool)
+    assert [pair.item for pair in await rec.history("cy")] == ["kept"]
+
+
 async def test_a_load_too_large_for_the_heap_is_refused_before_any_write(rec, monkeypatch):
     monkeypatch.setenv("COLIKE_HEAP", "256m")
     monkeypatch.setattr(embedded, "EDGE_BYTES", 1 << 20)  # so that few rows are many
