@@ -28,6 +28,7 @@ from colike.traversals.schema import ITEM, PAIR_LABELS, USER, label_of, vertex_i
 log = logging.getLogger(__name__)
 
 DELTA_SIZE = 1_000_000
+ROWS_AT_ONCE = 1000
 TABLES = "vertices", "links", "pairs"
 
 SETTINGS = """
@@ -52,6 +53,7 @@ COMMIT;
 
 encode = msgspec.json.Encoder().encode
 decode_events = msgspec.json.Decoder(list[Event]).decode
+_user, _item = attrgetter("user"), attrgetter("item")
 Delta = list[bytes]
 
 
@@ -136,39 +138,39 @@ class Disk:
             log.warning("The data file was not compacted, and may hold scraps of deleted data: %s.", error)
 
     def _put_nodes(self, write: Write, delta: Delta) -> None:
-        vertices: list[tuple[Any, ...]] = []
-        links: list[tuple[Any, ...]] = []
+        query = "SELECT DISTINCT source, label FROM links WHERE source IN (SELECT value FROM json_each(?))"
+        linked = set(
+            self._db.execute(query, [encode([node.id for node in write.nodes if node.links]).decode()])
+        )
+        vertices: list[Any] = []
+        links: list[Any] = []
         for node in write.nodes:
+            source = node.id
             if node.properties is not None:
-                vertices.append((node.id, encode(("vertex", node.id, node.label, node.properties))))
+                vertices += source, encode(("vertex", source, node.label, node.properties))
             for label, targets in node.links.items():
-                if self._db.execute(
-                    "DELETE FROM links WHERE source = ? AND label = ?", (node.id, label)
-                ).rowcount:
-                    delta.append(encode(("unlink", node.id, [label], None)))
-                links += [
-                    (node.id, label, to, encode(("edge", node.id, to, label, data)))
-                    for to, data in targets.items()
-                ]
-        self._db.executemany("INSERT OR REPLACE INTO vertices VALUES (?, ?)", vertices)
-        self._db.executemany("INSERT INTO links VALUES (?, ?, ?, ?)", links)
-        delta += [row for *_, row in vertices + links]
+                if (source, label) in linked:
+                    self._db.execute("DELETE FROM links WHERE source = ? AND label = ?", (source, label))
+                    delta.append(encode(("unlink", source, [label], None)))
+                for target, data in targets.items():
+                    links += source, label, target, encode(("edge", source, target, label, data))
+        self._insert("vertices", 2, vertices)
+        self._insert("links", 4, links)
+        delta += vertices[1::2] + links[3::4]
 
     def _put_events(self, write: Write, delta: Delta) -> None:
-        rows, settings = [], write.settings
-        for user, grouped in groupby(
-            sorted(write.events, key=attrgetter("user", "item")), attrgetter("user")
-        ):
-            theirs, source, edges, replaced = [*grouped], vertex_id(USER, user), [], []
+        cells: list[Any] = []
+        for user, grouped in groupby(sorted(write.events, key=_user), _user):
+            theirs, source, edges, replaced = sorted(grouped, key=_item), vertex_id(USER, user), [], []
             stored = self._pairs(user, theirs[0].item, theirs[-1].item)
-            for item, same in groupby(theirs, attrgetter("item")):
+            for item, same in groupby(theirs, _item):
                 old_row, old_events = stored.get(item) or (None, None)
                 events = decode_events(old_events) if old_events else []
                 events += same
                 if len(events) > 1:
                     events = merge(events)
                 target = vertex_id(ITEM, item)
-                label, properties = fold(events, settings)
+                label, properties = fold(events, write.settings)
                 row, encoded = encode(("edge", source, target, label, properties)), encode(events)
                 if row != old_row:
                     edges.append(row)
@@ -176,11 +178,20 @@ class Disk:
                         replaced.append(target)
                 elif encoded == old_events:
                     continue
-                rows.append((user, item, row, encoded))
+                cells += user, item, row, encoded
             if replaced:
                 delta.append(encode(("unlink", source, PAIR_LABELS, replaced)))
             delta += edges
-        self._db.executemany("INSERT OR REPLACE INTO pairs VALUES (?, ?, ?, ?)", rows)
+        self._insert("pairs", 4, cells)
+
+    def _insert(self, table: str, width: int, cells: list[Any]) -> None:
+        """Many rows to a statement, which takes half the time of `executemany` and lets other threads run."""
+        row, step = f"({','.join('?' * width)})", width * ROWS_AT_ONCE
+        for start in range(0, len(cells), step):
+            some = cells[start : start + step]
+            self._db.execute(
+                f"INSERT OR REPLACE INTO {table} VALUES {','.join([row] * (len(some) // width))}", some
+            )
 
     def _pairs(self, user: str, first: str, last: str) -> dict[str, tuple[bytes, bytes]]:
         query = "SELECT item, row, events FROM pairs WHERE user = ? AND item BETWEEN ? AND ?"

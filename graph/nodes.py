@@ -1,6 +1,7 @@
 """From records to the vertices and edges that stand for them. Pure."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -117,6 +118,7 @@ def state(name: str, record: str) -> Node:
     return Node(vertex_id(STATE, name), STATE, {NAMESPACE: STATE, "record": record})
 
 
+@lru_cache(maxsize=10_000, typed=True)  # or True would be taken for 1.0
 def _feature(kind: str, value: str | float) -> Node:
     properties: Properties = {NAMESPACE: FEATURE, "uid": f"{kind}={value_text(value)}"}
     properties |= {"kind": kind, "value": value_text(value)}

@@ -181,11 +181,11 @@ class Store(Reader):
         await self._apply(Write(nodes=[_header_node(Header(settings=settings))], news=[HEADER]))
 
     async def _merge(self, changes: Changes, replace: bool = False, *, force: bool = False) -> None:
-        patches = [
-            (vertex_id(LABELS[shape], checked(patch.get("id"), Id, f"{LABELS[shape]} id")), patch)
-            for shape, field in PLURALS.items()
-            for patch in getattr(changes, field)
-        ]
+        patches: list[tuple[str, Patch]] = []
+        for shape, field in PLURALS.items():
+            if some := getattr(changes, field):
+                names = checked([patch.get("id") for patch in some], list[Id], f"{LABELS[shape]} id")
+                patches += zip([vertex_id(LABELS[shape], name) for name in names], some, strict=True)
         vertices = {vertex for vertex, _ in patches}
         async with self.backend.claiming(vertices):
             old = await self._stored(vertices)

@@ -32,7 +32,7 @@ class Load:
         self.events, self.pairs, self.users, self.items = reader.spool.finish()
 
     def batches(self) -> Iterator[Changes]:
-        """The patches, then the events by user, item and row. One pair's events are in one batch."""
+        """The patches by id, then the events by user, item and row."""
         return self._spool.batches()
 
     def close(self) -> None:

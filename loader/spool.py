@@ -1,10 +1,10 @@
-"""Keeps checked records on disk until every source has been read, then hands them out in order."""
+"""Keeps checked records until every source has been read, then hands them out in order."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import groupby, islice
+from operator import attrgetter, itemgetter
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -12,15 +12,17 @@ from colike.graph.records import Changes, Event, Patch
 from colike.loader.dumps import PATCHES
 from colike.loader.table import Scratch, literal
 
-BATCH = 50_000
+# Small enough that the graph takes one batch while the next is prepared.
+EVENTS_AT_ONCE, RECORDS_AT_ONCE = 50_000, 5000
 EVENT_COLUMNS = {
     **dict.fromkeys(Event.__struct_fields__, "VARCHAR"),
     **dict.fromkeys(("time", "value", "rating"), "DOUBLE"),
     "aspects": "JSON",
     "occurrence": "BIGINT",
 }
-# What rows of events say in passing comes first, so that a catalogue overrules it.
-PATCH_FILES = [(holds, passing) for holds in PATCHES for passing in (True, False)]
+
+_encode = msgspec.json.Encoder().encode
+_pair = attrgetter("user", "item")
 
 
 class Spool:
@@ -28,14 +30,13 @@ class Spool:
         self.scratch = scratch
         self.event_tables: list[str] = []
         self.sorted = scratch.folder / "events.jsonl"
-        for path in (self.sorted, *(self.path(*file) for file in PATCH_FILES)):
-            path.touch()
-
-    def path(self, holds: str, passing: bool) -> Path:
-        return self.scratch.folder / f"{holds}{'-passing' * passing}.jsonl"
+        self.patches: dict[str, list[tuple[str, bool, bytes]]] = {holds: [] for holds in PATCHES}
 
     def add_patches(self, holds: str, patches: Iterable[Patch], passing: bool = False) -> int:
-        return _append(self.path(holds, passing), patches)
+        """What rows of events say in `passing` comes first, so that a catalogue overrules it."""
+        added = [(patch["id"], not passing, _encode(patch)) for patch in patches]
+        self.patches[holds] += added
+        return len(added)
 
     def add_query(self, events: str) -> None:
         """Add a query's events. It has any of their fields, and `row` for their order."""
@@ -45,8 +46,9 @@ class Spool:
 
     def add_events(self, events: Iterable[Event]) -> int:
         path = self.scratch.folder / "given.jsonl"
-        path.write_bytes(b"")
-        if count := _append(path, events):
+        with path.open("wb") as file:
+            count = sum(1 for event in events if file.write(_encode(event) + b"\n"))
+        if count:
             self.add_query(
                 "SELECT * REPLACE (coalesce(kind, 'like') AS kind, coalesce(occurrence, 0) AS occurrence),"
                 f" row_number() OVER () AS row FROM read_ndjson({literal(path)}, columns={EVENT_COLUMNS})"
@@ -67,46 +69,42 @@ class Spool:
         )
         ordered = f'SELECT * EXCLUDE (file, row) {aspects} FROM events ORDER BY "user", item, file, row'
         [(events,)] = run(f"COPY ({ordered}) TO {literal(self.sorted)} (FORMAT json)")
+        [(pairs,)] = run('SELECT count(*) FROM (SELECT DISTINCT "user", item FROM events)')
 
-        def distinct(key: str) -> str:
-            paths = ", ".join(literal(self.path(f"{key}s", passing)) for passing in (True, False))
-            return (
-                f"""SELECT "{key}" FROM events UNION FROM read_ndjson([{paths}], columns={{id: 'VARCHAR'}})"""
+        def distinct(key: str) -> int:
+            return len(
+                {row[0] for row in run(f'SELECT DISTINCT "{key}" FROM events') + self.patches[f"{key}s"]}
             )
 
-        queries = ('SELECT DISTINCT "user", item FROM events', distinct("user"), distinct("item"))
-        pairs, users, items = (run(f"SELECT count(*) FROM ({query})")[0][0] for query in queries)
-        return events, pairs, users, items
+        return events, pairs, distinct("user"), distinct("item")
 
     def batches(self) -> Iterator[Changes]:
-        for holds, passing in PATCH_FILES:
-            for patches in _chunks(self.path(holds, passing), dict):
-                yield Changes(**{holds: patches})
+        """One record's patches are in one batch, as are one pair's events."""
+        for holds, patches in self.patches.items():
+            by_id = (
+                b"\n".join(map(itemgetter(2), its))
+                for _, its in groupby(sorted(patches, key=itemgetter(0, 1)), itemgetter(0))
+            )
+            while some := b"\n".join(islice(by_id, RECORDS_AT_ONCE)):
+                yield Changes(**{holds: msgspec.json.Decoder().decode_lines(some)})
         held: list[Event] = []
-        for chunk in _chunks(self.sorted, Event):
+        for chunk in _chunks(self.sorted):
+            events = held + chunk
             # The last pair may go on in the next chunk, so it waits.
-            events, last = held + chunk, chunk[-1]
-            cut = bisect_left(events, (last.user, last.item), key=lambda event: (event.user, event.item))
+            cut = (
+                bisect_left(events, _pair(events[-1]), key=_pair)
+                if len(chunk) == EVENTS_AT_ONCE
+                else len(events)
+            )
             held = events[cut:]
-            if len(chunk) < BATCH:
-                held, cut = [], len(events)
             if cut:
                 yield Changes(events=events[:cut])
         if held:
             yield Changes(events=held)
 
 
-def _append(path: Path, records: Iterable[object]) -> int:
-    count, encode = 0, msgspec.json.Encoder().encode
-    with path.open("ab") as file:
-        for record in records:
-            file.write(encode(record) + b"\n")
-            count += 1
-    return count
-
-
-def _chunks(path: Path, shape: type[Any]) -> Iterator[list[Any]]:
-    decoder = msgspec.json.Decoder(shape)
+def _chunks(path: Path) -> Iterator[list[Event]]:
+    decoder = msgspec.json.Decoder(Event)
     with path.open("rb") as file:
-        while chunk := decoder.decode_lines(b"".join(islice(file, BATCH))):
+        while chunk := decoder.decode_lines(b"".join(islice(file, EVENTS_AT_ONCE))):
             yield chunk

@@ -1,7 +1,6 @@
 """The names in the graph, and how users' ids become vertex ids. docs/data-model.md draws the whole."""
 
 import re
-from functools import lru_cache
 from urllib.parse import unquote
 
 from colike.errors import InvalidInput
@@ -38,7 +37,6 @@ _UNESCAPE = str.maketrans("!#.~", "==%%")
 _UNSAFE = re.compile(r"[^/-}]")
 
 
-@lru_cache(maxsize=1 << 17)
 def vertex_id(label: str, name: str) -> str:
     """An id that every provider takes (JanusGraph: printable ASCII, no hyphen), with no space or comma."""
     return f"{NAMESPACE}:{label}:{_escape(name)}"
