@@ -1,6 +1,7 @@
 """The dump format: JSON Lines, a file for each kind of record, under a line that gives kind and version."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,6 +14,7 @@ from colike.errors import InvalidInput, Unavailable
 from colike.graph.records import Category, Changes, Event, Group, Item, Record, Settings, User
 
 VERSION = 1
+HEADING_SIZE = 80  # bytes, kept free until the records have been counted
 PATCHES: dict[str, type[Record]] = {"categories": Category, "groups": Group, "items": Item, "users": User}
 RECORDS: dict[str, type[Record]] = {"settings": Settings, **PATCHES, "events": Event}
 
@@ -20,6 +22,7 @@ RECORDS: dict[str, type[Record]] = {"settings": Settings, **PATCHES, "events": E
 class Heading(msgspec.Struct):
     colike_dump: int
     holds: str
+    records: int = 0  # a file with fewer was cut short
 
 
 def dump(folder: str | Path, settings: Settings, batches: Iterable[Changes]) -> None:
@@ -44,13 +47,17 @@ def _write(folder: Path, settings: Settings, batches: Iterable[Changes]) -> None
     encode = msgspec.json.Encoder().encode_lines
     with ExitStack() as stack:
         files = {holds: stack.enter_context((folder / f"{holds}.jsonl").open("wb")) for holds in RECORDS}
-        for holds, file in files.items():
-            file.write(encode([Heading(VERSION, holds)]))
+        for file in files.values():
+            file.write(b" " * HEADING_SIZE + b"\n")
         files["settings"].write(encode([settings]))
+        counts = Counter(settings=1)
         for changes in batches:
             for holds in Changes.__struct_fields__:
-                files[holds].write(encode(getattr(changes, holds)))
-        for file in files.values():
+                files[holds].write(encode(records := getattr(changes, holds)))
+                counts[holds] += len(records)
+        for holds, file in files.items():
+            file.seek(0)
+            file.write(msgspec.json.encode(Heading(VERSION, holds, counts[holds])))
             file.flush()
             os.fsync(file.fileno())
 
@@ -62,8 +69,8 @@ def files_of(folder: Path) -> list[Path]:
     return files
 
 
-def dumped(path: Path, source: str) -> str | None:
-    """What the file holds, if it is part of a dump."""
+def dumped(path: Path, source: str) -> Heading | None:
+    """The file's heading, if it is part of a dump."""
     with path.open("rb") as file:
         try:
             heading = msgspec.json.decode(file.readline(200), type=Heading)
@@ -73,18 +80,23 @@ def dumped(path: Path, source: str) -> str | None:
         raise InvalidInput(
             f"{source} is in dump format {heading.colike_dump}, not {VERSION}. Upgrade colike."
         )
-    return heading.holds
+    return heading
 
 
-def records_of(path: Path, source: str, holds: str) -> Iterator[Any]:
+def records_of(path: Path, source: str, heading: Heading) -> Iterator[Any]:
     """A dumped file's events, or its other records as patches."""
-    decoder = msgspec.json.Decoder(RECORDS[holds])
+    decoder, found = msgspec.json.Decoder(RECORDS[heading.holds]), 0
     with path.open("rb") as file:
         file.readline()
         for n, line in enumerate(file, 2):
             try:
                 if line.strip():
-                    record = decoder.decode(line)
-                    yield record if holds == "events" else msgspec.json.decode(line)
+                    record, found = decoder.decode(line), found + 1
+                    yield record if heading.holds == "events" else msgspec.json.decode(line)
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 raise InvalidInput(f"{source}, line {n}: {error}. Correct the line, or dump again.") from None
+    if found < heading.records:
+        raise InvalidInput(
+            f"{source} has {found:,} of its {heading.records:,} records, as if cut short. Copy it again, "
+            'or, if you took lines out, set "records" in its first line to 0.'
+        )

@@ -116,8 +116,8 @@ class Reader:
     def add_file(self, source: str | Path, holds: str | None) -> None:
         name = "standard input" if source == "-" else str(source)
         path = unpack(source, self.scratch.folder)
-        if dumped := dumps.dumped(path, name):
-            self.add_exact(name, dumped, dumps.records_of(path, name, dumped))
+        if heading := dumps.dumped(path, name):
+            self.add_exact(name, heading.holds, dumps.records_of(path, name, heading))
         else:
             for table in self.opener(name).file(path):
                 self.add_table(table, holds)

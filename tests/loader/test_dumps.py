@@ -69,7 +69,12 @@ def test_a_folder_in_use_is_neither_overwritten_nor_taken_for_a_dump(write):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "message"), [(":1,", ":2,", "format 2, not 1"), ('"Buy"', '""', r"events\.jsonl, line 2")]
+    ("old", "new", "message"),
+    [
+        (":1,", ":2,", "format 2, not 1"),
+        ('"Buy"', '""', r"events\.jsonl, line 2"),
+        ('"records":1', '"records":2', "1 of its 2 records"),
+    ],
 )
 def test_a_newer_or_damaged_dump_is_refused(tmp_path, old, new, message):
     dump(tmp_path, SETTINGS, [CHANGES])
@@ -77,6 +82,11 @@ def test_a_newer_or_damaged_dump_is_refused(tmp_path, old, new, message):
     events.write_text(events.read_text().replace(old, new))
     with pytest.raises(InvalidInput, match=message):
         loaded(tmp_path)
+
+
+def test_a_dump_whose_first_line_has_no_count_is_read(write):
+    path = write('{"colike_dump":1,"holds":"events"}\n{"user":"ann","item":"a"}\n')
+    assert loaded(path).events == [Event("ann", "a")]
 
 
 def test_a_load_leaves_no_temporary_files(tmp_path, monkeypatch):

@@ -93,7 +93,7 @@ def test_an_event_with_an_id_has_no_occurrence(write):
 
 
 def test_a_pair_stays_in_one_batch_in_row_order(monkeypatch):
-    monkeypatch.setattr(spool, "BATCH", 2)
+    monkeypatch.setattr(spool, "EVENTS_AT_ONCE", 2)
     rows = [{"user": user, "item": "i", "value": 9 - n} for n, user in enumerate("bébabZ")]
     with read(rows) as load:
         batches = [[(event.user, event.value) for event in batch.events] for batch in load.batches()]
