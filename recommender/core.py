@@ -18,7 +18,7 @@ from colike.progress import Progress, silent
 from colike.recommender import lookup, pipeline, training
 from colike.recommender.catalog import Catalog
 from colike.recommender.config import Config, Experiment
-from colike.recommender.experiments import Impressions, assigned
+from colike.recommender.experiments import Impressions, assigned, joined
 from colike.recommender.fitted import Models
 from colike.recommender.requests import ExperimentReport, Fit, Recommendations, Request
 from colike.recommender.strategies import STRATEGIES, named, within
@@ -72,14 +72,22 @@ class Core:
     # Recommending
 
     async def recommend(self, config: Config, request: Request, strict: bool) -> Recommendations:
-        request, arm = assigned(config, request)
-        reply = await pipeline.recommend(self, config, request, strict=strict)
-        if arm and config.experiment and request.user:
-            self._impressions.note(config.experiment, request.user, arm, reply)
+        reply = await pipeline.recommend(self, config, assigned(config, request), strict=strict)
+        if request.user and (experiment := joined(config, request)):
+            items = [each.id for each in reply.items]
+            self._impressions.note(experiment, request.user, reply.recommendation_id, items)
         return reply
 
-    async def recommend_each(self, config: Config, requests: Sequence[Request]) -> list[Recommendations]:
-        return await asyncio.gather(*(self.recommend(config, request, False) for request in requests))
+    async def draft(self, config: Config, requests: Sequence[Request]) -> list[Recommendations]:
+        """Lists that no one has been shown yet."""
+        asks = (pipeline.recommend(self, config, assigned(config, each), strict=False) for each in requests)
+        return await asyncio.gather(*asks)
+
+    async def shown(self, experiment: Experiment, lists: Sequence[tuple[str, str, list[str]]]) -> None:
+        """Count drafts as shown: each a user, a recommendation's id, and its items."""
+        for each in lists:
+            self._impressions.note(experiment, *each)
+        await self._impressions.flush()
 
     async def experiment(self, experiment: Experiment) -> ExperimentReport:
         return await self._impressions.report(experiment)
@@ -90,7 +98,7 @@ class Core:
         return await hold_out(self, progress)
 
     async def gremlin(self, config: Config, request: Request) -> str:
-        return await pipeline.gremlin(self, config, assigned(config, request)[0])
+        return await pipeline.gremlin(self, config, assigned(config, request))
 
     async def run(self, bytecode: Bytecode) -> list[Any]:
         return await self.store.run(GraphTraversal(None, None, bytecode))

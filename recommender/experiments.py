@@ -22,7 +22,7 @@ from colike.graph.records import Event
 from colike.graph.store import Store
 from colike.models.lift import lift
 from colike.recommender.config import Arm, Config, Experiment
-from colike.recommender.requests import ArmReport, ExperimentReport, Interval, Recommendations, Request
+from colike.recommender.requests import ArmReport, ExperimentReport, Interval, Request
 from colike.traversals.schema import DISLIKED, STATE, name_of, vertex_id
 
 log = logging.getLogger(__name__)
@@ -51,12 +51,16 @@ def arm_of(experiment: Experiment, user: str) -> Arm:
     return experiment.arms[bisect(ends[:-1], int(_hashed(experiment, user), 16) / 2**64 * ends[-1])]
 
 
-def assigned(config: Config, request: Request) -> tuple[Request, Arm | None]:
-    """The request with its arm's strategy, if it takes part in the experiment."""
-    if not (config.experiment and request.user) or request.strategy:
-        return request, None
-    arm = arm_of(config.experiment, request.user)
-    return msgspec.structs.replace(request, strategy=arm.strategy), arm
+def joined(config: Config, request: Request) -> Experiment | None:
+    """The experiment in which the request takes part, if any."""
+    return config.experiment if request.user and not request.strategy else None
+
+
+def assigned(config: Config, request: Request) -> Request:
+    """The request with its arm's strategy, if it has an arm."""
+    if request.user and (experiment := joined(config, request)):
+        return msgspec.structs.replace(request, strategy=arm_of(experiment, request.user).strategy)
+    return request
 
 
 class Impressions:
@@ -64,25 +68,22 @@ class Impressions:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._waiting: dict[tuple[str, float], list[Shown]] = defaultdict(
-            list
-        )  # by experiment, with its retention
+        # By experiment, with its retention.
+        self._waiting: dict[tuple[str, float], list[Shown]] = defaultdict(list)
         self._flushing = asyncio.Lock()
         self._timer: asyncio.Task[None] | None = None
 
-    def note(self, experiment: Experiment, user: str, arm: Arm, reply: Recommendations) -> None:
+    def note(self, experiment: Experiment, user: str, recommendation_id: str, items: list[str]) -> None:
         waiting = self._waiting[_hashed(experiment, ""), experiment.retention_days]
         if len(waiting) < MAX_WAITING:
-            items = [each.id for each in reply.items]
-            waiting.append(
-                Shown(_hashed(experiment, user), arm.name, time.time(), reply.recommendation_id, items)
-            )
+            arm = arm_of(experiment, user).name
+            waiting.append(Shown(_hashed(experiment, user), arm, time.time(), recommendation_id, items))
         self._timer = self._timer or asyncio.create_task(self._flush_often())
 
     async def close(self) -> None:
         if self._timer:
             self._timer.cancel()
-        await self._flush()
+        await self.flush()
 
     async def expire(self) -> None:
         """A batch's name is `shown/EXPIRY/EXPERIMENT/SIZE/NONCE`, so this reads none of them."""
@@ -96,7 +97,7 @@ class Impressions:
             await self._store.put(drop=old)
 
     async def report(self, experiment: Experiment) -> ExperimentReport:
-        await self._flush()
+        await self.flush()
         await self.expire()
         shown: dict[str, list[Shown]] = defaultdict(list)
         for vertex in await self._batches():
@@ -126,10 +127,10 @@ class Impressions:
     async def _flush_often(self) -> None:
         while any(self._waiting.values()):
             await asyncio.sleep(FLUSH_EVERY)
-            await asyncio.shield(self._flush())
+            await asyncio.shield(self.flush())
         self._timer = None
 
-    async def _flush(self) -> None:
+    async def flush(self) -> None:
         async with self._flushing:
             try:
                 for key, waiting in [*self._waiting.items()]:

@@ -16,12 +16,12 @@ from msgspec.structs import replace
 
 from colike.errors import InvalidInput, Unavailable
 from colike.progress import Progress
-from colike.recommender.requests import Recommendation, Request
+from colike.recommender.requests import Recommendation, Recommendations, Request
 
 if TYPE_CHECKING:
     from colike.recommender.api import Recommender
 
-USERS_AT_ONCE = 256
+USERS_AT_ONCE, SHOWN_AT_ONCE = 256, 50_000
 COLUMNS = dict.fromkeys(
     ("user", "rank", "item", "title", "score", "reason", "strategy", "recommendation_id"), "TEXT"
 )
@@ -46,6 +46,8 @@ async def export(
 ) -> int:
     """Returns the number of rows."""
     core, count = await rec.core(), 0
+    experiment = None if request.strategy else rec.config.experiment
+    shown: list[tuple[str, str, list[str]]] = []
     for each in path, *sent:
         if each.suffix.lower() not in READERS:
             raise InvalidInput(f"{each} should end in {' or '.join(READERS)}.")
@@ -66,22 +68,13 @@ async def export(
                         replace(request, user=user, exclude=request.exclude + had.get(user, []))
                         for user in page
                     ]
-                    rows = [
-                        (
-                            user,
-                            rank,
-                            r.id,
-                            r.title,
-                            round(r.score, 6),
-                            reason(r),
-                            reply.strategy,
-                            reply.recommendation_id,
-                        )
-                        for user, reply in zip(page, await core.recommend_each(rec.config, asks), strict=True)
-                        for rank, r in enumerate(reply.items, 1)
-                    ]
-                    write(rows)
+                    replies = dict(zip(page, await core.draft(rec.config, asks), strict=True))
+                    write(rows := [row for each in replies.items() for row in _rows(*each)])
                     count += len(rows)
+                    if experiment:
+                        shown += (
+                            (u, r.recommendation_id, [i.id for i in r.items]) for u, r in replies.items()
+                        )
             if path.suffix.lower() == ".parquet":
                 table = db.read_json(str(draft), columns=COLUMNS, format="newline_delimited")
                 await asyncio.to_thread(table.write_parquet, str(draft := Path(folder, "table")))
@@ -90,7 +83,16 @@ async def export(
             draft.replace(path)
     except (OSError, duckdb.IOException) as error:
         raise Unavailable(f"Cannot write {path}: {error}.") from error
+    if experiment:  # only now, since a list that reached no file must not count
+        for start in range(0, len(shown), SHOWN_AT_ONCE):
+            await core.shown(experiment, shown[start : start + SHOWN_AT_ONCE])
     return count
+
+
+def _rows(user: str, reply: Recommendations) -> Iterator[Row]:
+    source = reply.strategy, reply.recommendation_id
+    for rank, result in enumerate(reply.items, 1):
+        yield user, rank, result.id, result.title, round(result.score, 6), reason(result), *source
 
 
 def reason(result: Recommendation) -> str:

@@ -4,7 +4,7 @@ import time
 import numpy as np
 import pytest
 
-from colike import Arm, Config, Experiment, Item, User
+from colike import Arm, Config, Experiment, Item, Unavailable, User
 from colike.models.lift import lift
 from colike.recommender.experiments import arm_of
 from tests.support import configured
@@ -69,6 +69,15 @@ async def test_attribution_is_by_id_or_within_the_window(rec, tmp_path):
     arms = (await rec.experiment()).arms
     assert sum(arm.shown for arm in arms) == 7
     assert sum(arm.users * arm.purchase_rate for arm in arms) == pytest.approx(2)
+
+
+async def test_an_export_that_fails_shows_nothing(rec, tmp_path):
+    rec = await configured(rec, Config(experiment=TEST))
+    await rec.put(Item("a"), User("ann"))
+    (tmp_path / "mail.csv").mkdir()
+    with pytest.raises(Unavailable, match="Cannot write"):
+        await rec.export(tmp_path / "mail.csv")
+    assert [arm.shown for arm in (await rec.experiment()).arms] == [0, 0]
 
 
 async def test_what_was_shown_is_dropped_after_its_retention(rec):
