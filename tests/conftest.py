@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from colike.engine.embedded import Embedded
 from colike.graph.remote import RemoteGraph
-from tests.cluster.containers import FILES, from_containers
+from tests.cluster.containers import FILES, from_containers, has_docker
 from tests.cluster.servers import from_jars
 from tests.support import OTHER_PROVIDERS, emptied
 
@@ -15,9 +15,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--containers", action="store_true", help="Take servers from Docker rather than from jars."
-    )
+    parser.addoption("--jars", action="store_true", help="Start servers from jars even where Docker runs.")
 
 
 @pytest.fixture(scope="session")
@@ -28,7 +26,7 @@ async def servers(request, tmp_path_factory):
 
         async def address(product):
             if product not in started:
-                in_containers = request.config.getoption("containers") and product in FILES
+                in_containers = product in FILES and not request.config.getoption("jars") and has_docker()
                 start = from_containers if in_containers else from_jars
                 started[product] = await stack.enter_async_context(
                     start(tmp_path_factory.mktemp(product), product)

@@ -1,7 +1,9 @@
-"""The servers of docker/'s Compose files, for `pytest -m janusgraph --containers`."""
+"""The servers of docker/'s Compose files, for a machine with a Docker engine."""
 
 import json
 import secrets
+import shutil
+import subprocess
 from contextlib import asynccontextmanager
 
 from testcontainers.compose import DockerCompose
@@ -14,6 +16,13 @@ FILES = {
     "cassandra": "compose.janusgraph.yaml",
     "tinkergraph-3.8": "compose.tinkergraph.yaml",
 }
+
+
+def has_docker():
+    commands = ["docker", "info"], ["docker", "compose", "version"]
+    return shutil.which("docker") and not any(
+        subprocess.run(c, capture_output=True).returncode for c in commands
+    )
 
 
 @asynccontextmanager
