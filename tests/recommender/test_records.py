@@ -199,6 +199,14 @@ async def test_a_dump_reproduces_everything(backend, tmp_path, name):
     assert await graph(rec) == before
 
 
+async def test_categories_that_a_catalogue_overrules_are_never_made(rec):
+    events = [{"user": "ann", "item": item, "style": "37"} for item in "ab"] + [
+        {"user": "bo", "item": "c", "style": "9"}
+    ]
+    await rec.load(events, items=[{"id": item, "style": "Porter"} for item in "ab"], fit=False)
+    assert await rec.browse(Category) == [Category("9"), Category("Porter")]
+
+
 async def test_kinds_are_read_in_their_usual_spellings(rec):
     kinds = ["Dislike", "unlike", "viewed", "Buy", "refund"]
     await rec.record(
