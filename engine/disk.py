@@ -147,15 +147,16 @@ class Disk:
         for node in write.nodes:
             source = node.id
             if node.properties is not None:
-                vertices += source, encode(("vertex", source, node.label, node.properties))
+                vertices += source, bytearray(encode(("vertex", source, node.label, node.properties)))
             for label, targets in node.links.items():
                 if (source, label) in linked:
                     self._db.execute("DELETE FROM links WHERE source = ? AND label = ?", (source, label))
                     delta.append(encode(("unlink", source, [label], None)))
                 for target, data in targets.items():
-                    links += source, label, target, encode(("edge", source, target, label, data))
-        self._insert("vertices", 2, vertices)
-        self._insert("links", 4, links)
+                    links += source, label, target, bytearray(encode(("edge", source, target, label, data)))
+        self._insert("REPLACE INTO vertices", 2, vertices)
+        # Unlike the other ways, this keeps no copy of each page of the index to undo the one statement with.
+        self._insert("INSERT OR ROLLBACK INTO links", 4, links)
         delta += vertices[1::2] + links[3::4]
 
     def _put_events(self, write: Write, delta: Delta) -> None:
@@ -178,20 +179,18 @@ class Disk:
                         replaced.append(target)
                 elif encoded == old_events:
                     continue
-                cells += user, item, row, encoded
+                cells += user, item, bytearray(row), bytearray(encoded)
             if replaced:
                 delta.append(encode(("unlink", source, PAIR_LABELS, replaced)))
             delta += edges
-        self._insert("pairs", 4, cells)
+        self._insert("REPLACE INTO pairs", 4, cells)
 
-    def _insert(self, table: str, width: int, cells: list[Any]) -> None:
-        """Many rows to a statement, which takes half the time of `executemany` and lets other threads run."""
+    def _insert(self, start: str, width: int, cells: list[Any]) -> None:
+        """Many rows to a statement. sqlite3 binds a `bytearray` at once, but seeks an adapter for `bytes`."""
         row, step = f"({','.join('?' * width)})", width * ROWS_AT_ONCE
-        for start in range(0, len(cells), step):
-            some = cells[start : start + step]
-            self._db.execute(
-                f"INSERT OR REPLACE INTO {table} VALUES {','.join([row] * (len(some) // width))}", some
-            )
+        for first in range(0, len(cells), step):
+            some = cells[first : first + step]
+            self._db.execute(f"{start} VALUES {','.join([row] * (len(some) // width))}", some)
 
     def _pairs(self, user: str, first: str, last: str) -> dict[str, tuple[bytes, bytes]]:
         query = "SELECT item, row, events FROM pairs WHERE user = ? AND item BETWEEN ? AND ?"

@@ -1,7 +1,9 @@
 """Whole data sets, into the graph and out of it."""
 
 import asyncio
+import gc
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +34,8 @@ async def read(sources: Sequence[Any], reading: dict[str, Any], progress: Progre
         several = isinstance(given, list | tuple) and not any(isinstance(each, Mapping) for each in given[:1])
         reading = reading | {key: given if several else [given]}
     progress("Reading", 0)
-    return await asyncio.to_thread(loader.read, *sources, **reading)
+    with _seldom_collecting():
+        return await asyncio.to_thread(loader.read, *sources, **reading)
 
 
 async def load(
@@ -56,6 +59,17 @@ async def load(
             patch["like_threshold"] = stored
     settings = await core.settings(patch | rec.config.settings if not stated else patch)
 
+    with _seldom_collecting():
+        await _write(core, files, progress)
+    hidden = await core.hide_others(files.catalogue) if sync and files.catalogue else 0
+    reports = [
+        replace(r, scale=replace(r.scale, like_threshold=settings.like_threshold)) if r.scale else r
+        for r in files.reports
+    ]
+    return Loaded(reports, hidden, await rec.fit(progress=progress) if fit else None)
+
+
+async def _write(core: "Core", files: loader.Load, progress: Progress) -> None:
     done, total = 0, files.events + files.users + files.items
     batches = files.batches()
     changes = await asyncio.to_thread(next, batches, None)
@@ -63,12 +77,17 @@ async def load(
         progress("Loading", min(done / max(total, 1), 1))
         done += len(changes.events) + len(changes.users) + len(changes.items)
         _, changes = await asyncio.gather(core.write(changes), asyncio.to_thread(next, batches, None))
-    hidden = await core.hide_others(files.catalogue) if sync and files.catalogue else 0
-    reports = [
-        replace(r, scale=replace(r.scale, like_threshold=settings.like_threshold)) if r.scale else r
-        for r in files.reports
-    ]
-    return Loaded(reports, hidden, await rec.fit(progress=progress) if fit else None)
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """A load makes many objects and no cycles. At its usual pace the collector takes an eighth of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 async def dump(core: "Core", folder: str | Path) -> None:

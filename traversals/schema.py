@@ -1,6 +1,7 @@
 """The names in the graph, and how users' ids become vertex ids. docs/data-model.md draws the whole."""
 
 import re
+from functools import lru_cache
 from urllib.parse import unquote
 
 from colike.errors import InvalidInput
@@ -64,10 +65,13 @@ def value_text(value: str | float) -> str:
 
 
 def _escape(name: str) -> str:
-    # Bytes below the safe range are marked by a character below it, and those above by one above it.
-    # So vertex ids sort as the names do, and a traversal can break ties without reading a property.
     if not isinstance(name, str):
         raise InvalidInput(f"Ids are text: give {str(name)!r}, not {name!r}.")
-    if name.isalnum() and name.isascii():
-        return name
+    return name if name.isalnum() and name.isascii() else _escaped(name)
+
+
+@lru_cache(maxsize=1 << 17)
+def _escaped(name: str) -> str:
+    # Bytes below the safe range are marked by a character below it, and those above by one above it.
+    # So vertex ids sort as the names do, and a traversal can break ties without reading a property.
     return _UNSAFE.sub(lambda c: "".join(f"{'.' if b < 0x2F else '~'}{b:02X}" for b in c[0].encode()), name)
