@@ -24,21 +24,28 @@ class Batcher(Generic[Question, Answer]):
         return answer
 
     async def _work(self) -> None:
+        batch: list[tuple[Question, asyncio.Future[Answer]]] = []
         while self._queue:
-            batch, self._queue = self._queue[: self._most], self._queue[self._most :]
-            await self._answer(batch)
+            # Callers in two equal turns keep both sides busy: one is served while the other's call is out.
+            size = min(self._most, (len(self._queue) + len(batch) + 1) // 2)
+            batch, self._queue = self._queue[:size], self._queue[size:]
+            try:
+                outcome: Sequence[Answer] | Exception = await self._call([question for question, _ in batch])
+            except Exception as error:
+                outcome = error
+            await asyncio.sleep(0)  # for callers that came in with the reply to join the queue
+            asyncio.get_running_loop().call_soon(_tell, [answer for _, answer in batch], outcome)
 
-    async def _answer(self, batch: list[tuple[Question, asyncio.Future[Answer]]]) -> None:
-        try:
-            results = await self._call([question for question, _ in batch])
-        except Exception as error:
-            for _, answer in batch:
-                if not answer.done():
-                    answer.set_exception(error)
+
+def _tell(answers: list[asyncio.Future[Answer]], outcome: Sequence[Answer] | Exception) -> None:
+    """Called only once the next call is on its way."""
+    for place, answer in enumerate(answers):
+        if answer.done():
+            continue
+        if isinstance(outcome, Exception):
+            answer.set_exception(outcome)
         else:
-            for (_, answer), result in zip(batch, results, strict=True):
-                if not answer.done():
-                    answer.set_result(result)
+            answer.set_result(outcome[place])
 
 
 def pages(vertices: Iterable[str], size: int) -> Iterator[list[str]]:

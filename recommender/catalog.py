@@ -74,9 +74,9 @@ class Catalog:
         rows = rows.take(rows["key"].argsort())
         keys = rows["key"]
         places = self._keys[:-1].searchsorted(keys)
-        if np.count_nonzero(newer := self._keys[places] != keys):
+        if np.count_nonzero(newer := self._keys.take(places) != keys):
             places, rows = places[~newer], rows[~newer]
-        return self._keyed[places], rows
+        return self._keyed.take(places), rows
 
     def open_categories(self) -> set[str]:
         """All but those that only items under a rule have, and whose very names may be secret."""

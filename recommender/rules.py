@@ -102,7 +102,8 @@ async def apply(ask: Ask, found: Found) -> Found:
     if request.category or request.where:
         for each in filters(ask):
             barred |= await passing(ask, each, items) != each.wanted
-    return Found(items, np.where(barred, -np.inf, found.values), found.explain)
+    found.values[barred] = -np.inf
+    return found
 
 
 async def passing(ask: Ask, rule: Filter, items: Ints) -> Mask:
