@@ -13,7 +13,7 @@ import duckdb
 import uvloop
 
 from benchmarks.harness import DATA, chosen, header, megabytes, row, run, serving, split_files
-from colike import ColikeError, Recommender, User
+from colike import ColikeError, Recommender
 from colike.recommender.strategies import STRATEGIES
 
 REQUESTS, PATIENCE = 200, 3.0  # for each strategy: this many, or as many as fit in these seconds
@@ -65,7 +65,7 @@ async def in_python(name: str, files: list[Path], folder: Path) -> tuple[list[st
     start = time.perf_counter()
     async with Recommender.open(folder) as rec:
         row("restart, in Python", f"{time.perf_counter() - start:.1f} s", "")
-        users = [user.id for user in await rec.browse(User, n=1000)]
+        users = await (await rec.core()).users()
         users, times = random.Random(0).sample(users, min(REQUESTS, len(users))), {}
         for strategy in STRATEGIES:
             try:

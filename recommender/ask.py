@@ -24,7 +24,7 @@ NO_TRAITS = Traits()
 
 
 class Found(NamedTuple):
-    """Candidates and their scores, in any order. A rule excludes one by setting its score to minus infinity."""
+    """Candidates and their scores, in any order. A rule excludes one by scoring it minus infinity."""
 
     items: Ints
     values: Floats

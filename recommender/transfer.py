@@ -81,7 +81,7 @@ async def _write(core: "Core", files: loader.Load, progress: Progress) -> None:
 
 @contextmanager
 def _seldom_collecting() -> Iterator[None]:
-    """A load makes many objects and no cycles. At its usual pace the collector takes an eighth of the time."""
+    """A load makes many objects and no cycles. At its usual pace, collecting takes an eighth of it."""
     usual = gc.get_threshold()
     gc.set_threshold(200_000)
     try:
