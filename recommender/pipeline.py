@@ -24,13 +24,12 @@ if TYPE_CHECKING:
 async def recommend(core: "Core", config: Config, request: Request, *, strict: bool) -> Recommendations:
     """With `strict`, an unknown item is an error; without, it is skipped."""
     name = request.strategy or "auto"
-    ask = await seeds.read(core, config, _for_items(request))
+    ask = await _ask(core, config, request)
     known = {core.catalog.items[number].id for number in ask.basket}
     unknown = [item for item in request.items if item not in known]
     if strict and unknown:
         raise await lookup.no_item(core, unknown[0])
     names = _in_turn(ask, name)
-    ask.whole = bool(request.per_category or request.groups or ranking.adjusts(ask))
     answered, results = await (_groups(ask, request, names) if request.groups else _page(ask, names))
     fallback = None if answered == name else answered
     return Recommendations(os.urandom(12).hex(), name, fallback, ask.model_version, results, unknown)
@@ -38,7 +37,7 @@ async def recommend(core: "Core", config: Config, request: Request, *, strict: b
 
 async def gremlin(core: "Core", config: Config, request: Request) -> str:
     """The traversal that gives the request's results, under a comment if it gives less than that."""
-    ask = await seeds.read(core, config, _for_items(request))
+    ask = await _ask(core, config, request)
     name = _in_turn(ask, request.strategy or "auto")[0]
     traversal = None if name in config.blends else named(config, name).ranking
     if traversal is None:
@@ -50,8 +49,11 @@ async def gremlin(core: "Core", config: Config, request: Request) -> str:
     return f"// Boosts, niche and per_category are applied after this.\n{text}" if adjusted else text
 
 
-def _for_items(request: Request) -> Request:
-    return msgspec.structs.replace(request, exclude=[], only=None) if request.groups else request
+async def _ask(core: "Core", config: Config, request: Request) -> Ask:
+    for_items = msgspec.structs.replace(request, exclude=[], only=None) if request.groups else request
+    ask = await seeds.read(core, config, for_items)
+    ask.whole = bool(request.per_category or request.groups or ranking.adjusts(ask))
+    return ask
 
 
 def _in_turn(ask: Ask, name: str) -> list[str]:

@@ -13,6 +13,7 @@ from colike.graph.pairs import threshold, words
 from colike.models import aspects, item_cf
 from colike.models.data import Floats, Ints, Links, Pairs
 from colike.progress import Progress
+from colike.recommender import rules
 from colike.recommender.ask import Ask
 from colike.recommender.sources import ranked, require
 from colike.recommender.training import Job, store_links
@@ -23,6 +24,7 @@ from colike.traversals.schema import PAIR_LABELS, RATED_ALIKE, TASTES_LIKE, USER
 
 REVIEW_WORDS = 100
 MAX_REVIEWS = 500
+FEW_STYLES = 5
 FILLER = set(
     words("a an and are as at be but by for has in is it its my no not of on or so the this to was with")
 )
@@ -113,7 +115,18 @@ async def cool_start(ask: Ask) -> Walk:
         if (shared := means.keys() & words(style))
     }
     best = sorted(review_words, key=lambda word: (-round(review_words[word], 6), word))[:REVIEW_WORDS]
+    reached = await _enough_styles(ask, reached)
     return ranked(ask, *walks.cool_start(ask.walk(), reached, best, max(2 * threshold(settings), 5)))
+
+
+async def _enough_styles(ask: Ask, ranks: dict[str, int]) -> dict[str, int]:
+    """The first few, if their items fill the page: those of the others would all be scored lower."""
+    if ask.whole or len(ranks) <= FEW_STYLES:
+        return ranks
+    least, wanted = sorted(ranks.values())[-FEW_STYLES], ask.request.offset + ask.request.n
+    few = {style: rank for style, rank in ranks.items() if rank >= least}
+    allowed = g.category(*few).items().dedup().then(rules.steps(ask, unseen=False))
+    return few if await ask.core.store.run(allowed.limit(wanted).count()) == [wanted] else ranks
 
 
 def _neighbours(pairs: Pairs, progress: Progress) -> Links:

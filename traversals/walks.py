@@ -162,14 +162,13 @@ def cool_start(seeds: Walk, styles: Mapping[str, int], words: Sequence[str], sca
     A rating over `scale` must be less than 1.
     """
     ranks = [
-        __.categories()
-        .has("uid", P.within([style for style in styles if styles[style] == rank]))
-        .constant(rank)
-        for rank in sorted(set(styles.values()), reverse=True)
+        __.has("uid", P.within([style for style in styles if styles[style] == rank])).constant(rank)
+        for rank in sorted(set(styles.values()))
     ]
-    named = __.has("title", TextP.regex(rf"(?iU)\b({'|'.join(words) or '(?!)'})\b")).count()
-    parts = __.project("style", "named", "rating").by(__.coalesce(*ranks, __.constant(0))).by(named)
-    score = parts.by(mean_rating()).math(_rounded(f"style + named / 2 + rating / {2 * scale:f}"))
-    return seeds.count().V(
-        *(vertex_id(CATEGORY, style) for style in styles or [""])
-    ).items().dedup(), score.max_()
+    start = seeds.count().V(*(vertex_id(CATEGORY, style) for style in styles or [""]))
+    ranked = start.as_("style").coalesce(*ranks, __.constant(0)).as_("rank").select("style")
+    named = (
+        __.has("title", TextP.regex(rf"(?iU)\b({'|'.join(words)})\b")).count() if words else __.constant(0)
+    )
+    score = __.as_("named", "rating").math(_rounded(f"rank + named / 2 + rating / {2 * scale:f}"))
+    return ranked.items(), score.by().by(named).by(mean_rating()).max_()

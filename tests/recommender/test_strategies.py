@@ -5,6 +5,7 @@ from math import sqrt
 import pytest
 
 from colike import Blend, Category, Config, Group, InvalidInput, Item, NotFound, User, __
+from colike.recommender import reviews
 from tests.support import configured, ids, likes, scores
 
 DAY = 86_400
@@ -177,7 +178,7 @@ async def test_item_cf_predicts_from_ratings_and_activity(rec):
     assert causes(reply.items[0]) == ["b", "a"]
 
 
-async def test_cool_start_goes_by_style_words_then_review_words_then_ratings(rec):
+async def test_cool_start_goes_by_style_words_then_review_words_then_ratings(rec, monkeypatch):
     beers = {
         "mine": ("Mine", "Imperial Stout", None),
         "poor": ("Poor", "Pale Lager", None),
@@ -196,6 +197,9 @@ async def test_cool_start_goes_by_style_words_then_review_words_then_ratings(rec
     )
     expected = near(coffee=2.5 + 3 / 14, good=2 + 5 / 14, fair=2 + 4 / 14, pale=1.5 + 5 / 14)
     assert scores(await rec.recommend("me", strategy="cool-start")) == expected
+    monkeypatch.setattr(reviews, "FEW_STYLES", 1)  # whose three beers fill the first page below, but no other
+    for options, names in ({}, "coffee good fair"), ({"exclude": "good"}, "coffee fair pale"):
+        assert ids(await rec.recommend("me", strategy="cool-start", n=3, **options)) == names.split()
 
 
 async def test_aspects_and_their_walk(rec):
