@@ -20,6 +20,7 @@ import aiohttp
 import psutil
 
 from benchmarks.harness import COLIKE, chosen, header, row, split_files
+from colike import __, g
 from tests.cluster.servers import STOCK_FRAMES, Cassandra, free_port, janusgraph_on
 from tests.support import connected
 
@@ -63,13 +64,18 @@ async def replica(server):
         await process.wait()
 
 
-async def load(rec, rows):
+async def load(rec, events):
     start, used = time.perf_counter(), processor_seconds()
     await rec.load(*split_files("retail"), fit=False)
     seconds, used = time.perf_counter() - start, processor_seconds() - used
-    report("load", f"{rows / seconds:,.0f} rows/s: {seconds:.0f} s, and {used:.0f} s of processor time")
+    pairs = len({(event["user"], event["item"]) for event in events})
+    report("load", f"{len(events) / seconds:,.0f} rows/s, or {pairs / seconds:,.0f} distinct pairs/s")
+    report("its time", f"{seconds:.0f} s, and {used:.0f} s of processor time")
     fit = await rec.fit()
     report("fit", f"{fit.seconds:.0f} s for {fit.pairs:,} pairs")
+    start = time.perf_counter()
+    await rec.run(g.items().map(__.like_count()).sum_())
+    report("counting every item's likes", f"{time.perf_counter() - start:.2f} s")
 
 
 async def recommend(client, user):
@@ -136,7 +142,7 @@ async def measure(nodes, frames):
         server = (await enter(janusgraph_on(folder, ring, frames))).server
         rec = await enter(connected(server))
         await rec.ready()
-        await load(rec, len(events))
+        await load(rec, events)
         clients = [await enter(replica(server)) for _ in range(2)]
         await latency(clients[0], users)
         if nodes > 2:

@@ -56,13 +56,15 @@ class Node(Struct, frozen=True):
 
 def patched(old: E, patch: Patch, *, replace: bool = False) -> E:
     """The record after the patch. With `replace`, little of the old one stays."""
-    fields = {k: v for k, v in msgspec.to_builtins(old).items() if not replace or k in GUARDED}
+    fields = {key: getattr(old, key) for key in old.__struct_fields__ if not replace or key in GUARDED}
     for key, value in patch.items():
-        if isinstance(value, Mapping) and isinstance(fields.get(key, {}), dict):
+        if isinstance(fields.get(key, {}), dict) and isinstance(value, Mapping):
             value = {k: v for k, v in {**fields.get(key, {}), **value}.items() if v is not None}
         fields[key] = value
-    cleared = {key for key in old.__struct_fields__ if fields.get(key) is None}
-    stated = {key: value for key, value in fields.items() if key not in cleared}
+    # An unknown field stays even if it is None, to be refused.
+    stated = {
+        key: value for key, value in fields.items() if value is not None or key not in old.__struct_fields__
+    }
     return checked(stated, type(old), f"{LABELS[type(old)]} {old.id!r}")
 
 

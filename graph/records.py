@@ -112,7 +112,7 @@ def checked(value: Any, shape: object, what: str) -> Any: ...
 def checked(value: Any, shape: Any, what: str) -> Any:
     """`value` as that shape, within all its limits. Records built in Python were not checked until now."""
     try:
-        return msgspec.convert(msgspec.msgpack.decode(msgspec.msgpack.encode(value)), shape)
+        return msgspec.msgpack.decode(msgspec.msgpack.encode(value), type=shape)
     except (msgspec.MsgspecError, TypeError, UnicodeError, OverflowError) as error:
         raise invalid(what, error, shape) from None
 

@@ -123,7 +123,7 @@ class Opener:
                     f"read_csv({literal(path)}, auto_detect=false, header=false, columns={columns},"
                     f" skip={start - 1}, delim='{separator}', quote='{quote}', escape='{quote}')",
                     list(columns),
-                    where=f"trim(concat({', '.join(columns)})) <> ''",
+                    where=f"coalesce({', '.join(columns)}) IS NOT NULL",
                 )
                 return Table(self.scratch, self.source, header, width, line, separator)
             except duckdb.InvalidInputException:
@@ -222,7 +222,9 @@ class Opener:
 
     def store(self, relation: str, cells: list[str], where: str = "true") -> None:
         columns = ", ".join(f"nullif(trim({cell}), '') AS c{n}" for n, cell in enumerate(cells))
-        self.scratch.run(f"CREATE OR REPLACE TABLE raw AS SELECT {columns} FROM {relation} WHERE {where}")
+        self.scratch.run(
+            f"CREATE OR REPLACE TABLE raw AS FROM (SELECT {columns} FROM {relation}) WHERE {where}"
+        )
 
 
 def unpack(source: str | Path, folder: Path) -> Path:

@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 from operator import attrgetter, itemgetter
-from pathlib import Path
 
 import msgspec
 
@@ -13,7 +12,7 @@ from colike.loader.dumps import PATCHES
 from colike.loader.table import Scratch, literal
 
 # Small enough that the graph takes one batch while the next is prepared.
-EVENTS_AT_ONCE, RECORDS_AT_ONCE = 50_000, 5000
+EVENT_BYTES_AT_ONCE, RECORDS_AT_ONCE = 4 << 20, 5000
 EVENT_COLUMNS = {
     **dict.fromkeys(Event.__struct_fields__, "VARCHAR"),
     **dict.fromkeys(("time", "value", "rating"), "DOUBLE"),
@@ -22,6 +21,7 @@ EVENT_COLUMNS = {
 }
 
 _encode = msgspec.json.Encoder().encode
+_decode_events = msgspec.json.Decoder(Event).decode_lines
 _pair = attrgetter("user", "item")
 
 
@@ -80,31 +80,17 @@ class Spool:
 
     def batches(self) -> Iterator[Changes]:
         """One record's patches are in one batch, as are one pair's events."""
+        decode = msgspec.json.Decoder().decode_lines
         for holds, patches in self.patches.items():
-            by_id = (
-                b"\n".join(map(itemgetter(2), its))
-                for _, its in groupby(sorted(patches, key=itemgetter(0, 1)), itemgetter(0))
-            )
-            while some := b"\n".join(islice(by_id, RECORDS_AT_ONCE)):
-                yield Changes(**{holds: msgspec.json.Decoder().decode_lines(some)})
-        held: list[Event] = []
-        for chunk in _chunks(self.sorted):
-            events = held + chunk
-            # The last pair may go on in the next chunk, so it waits.
-            cut = (
-                bisect_left(events, _pair(events[-1]), key=_pair)
-                if len(chunk) == EVENTS_AT_ONCE
-                else len(events)
-            )
-            held = events[cut:]
-            if cut:
-                yield Changes(events=events[:cut])
-        if held:
-            yield Changes(events=held)
-
-
-def _chunks(path: Path) -> Iterator[list[Event]]:
-    decoder = msgspec.json.Decoder(Event)
-    with path.open("rb") as file:
-        while chunk := decoder.decode_lines(b"".join(islice(file, EVENTS_AT_ONCE))):
-            yield chunk
+            records = groupby(sorted(patches, key=itemgetter(0, 1)), itemgetter(0))
+            while lines := [line for _, its in islice(records, RECORDS_AT_ONCE) for *_, line in its]:
+                yield Changes(**{holds: decode(b"\n".join(lines))})
+        events: list[Event] = []
+        with self.sorted.open("rb") as file:
+            while chunk := file.read(EVENT_BYTES_AT_ONCE) + file.readline():
+                events += _decode_events(chunk)
+                # The last pair may go on in the next chunk, so it waits.
+                cut = bisect_left(events, _pair(events[-1]), key=_pair) if file.peek(1) else len(events)
+                if cut:
+                    yield Changes(events=events[:cut])
+                del events[:cut]

@@ -93,11 +93,11 @@ def test_an_event_with_an_id_has_no_occurrence(write):
 
 
 def test_a_pair_stays_in_one_batch_in_row_order(monkeypatch):
-    monkeypatch.setattr(spool, "EVENTS_AT_ONCE", 2)
-    rows = [{"user": user, "item": "i", "value": 9 - n} for n, user in enumerate("bébabZ")]
+    monkeypatch.setattr(spool, "EVENT_BYTES_AT_ONCE", 100)
+    rows = [{"user": user, "item": "i", "value": 9 - n} for n, user in enumerate("bébabZ")]  # two to a chunk
     with read(rows) as load:
         batches = [[(event.user, event.value) for event in batch.events] for batch in load.batches()]
-    assert batches == [[("Z", 4)], [("a", 6)], [("b", 9), ("b", 7), ("b", 5)], [("é", 8)]]
+    assert batches == [[("Z", 4)], [("a", 6)], [("b", 9), ("b", 7), ("b", 5), ("é", 8)]]
 
 
 ROW = st.fixed_dictionaries({"user": st.sampled_from("ab"), "item": st.just("i"), "time": st.integers(1, 3)})

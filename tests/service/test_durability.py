@@ -227,7 +227,7 @@ async def test_a_killed_load_hands_over_to_its_guest_and_is_completed_by_running
     site = unserved
     site.data.mkdir()
     Disk(site.data / "colike.sqlite").close()
-    pairs = [f"buyer{n % 400},good{n // 400}" for n in range(60_000)]  # more than one batch
+    pairs = [f"buyer{n % 400},good{n // 400}" for n in range(80_000)]  # more than one batch
     rows = (f"{pair},purchase\n" for pair in pairs + pairs[:1])
     (site.folder / "orders.csv").write_text("user,item,event\n" + "".join(rows))
 
@@ -247,5 +247,5 @@ async def test_a_killed_load_hands_over_to_its_guest_and_is_completed_by_running
     on_disk(site, "DROP TRIGGER stall")
     await site.run("load", "orders.csv", "--no-fit")
     assert loaded() == len(pairs)
-    assert await site.call.history("buyer0") == {f"good{n}": 2 for n in range(150)} | {"good0": 4}
+    assert await site.call.history("buyer0") == {f"good{n}": 2 for n in range(200)} | {"good0": 4}
     await assert_graph_equals_file(site)
