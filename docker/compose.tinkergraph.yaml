@@ -10,8 +10,13 @@ services:
     depends_on: [graph]
   graph:
     image: tinkerpop/gremlin-server:3.8.1
-    entrypoint: [java, -XX:MaxRAMPercentage=60, -cp, "/opt/gremlin-server/lib/*", org.apache.tinkerpop.gremlin.server.GremlinServer]
-    command: [server.yaml]
+    # One request at a time, since TinkerGraph is not safe for one client's write beside another's read.
+    entrypoint: [bash, -c]
+    command:
+      - >-
+        sed 's/^gremlinPool:.*/gremlinPool: 1/' server.yaml >/tmp/server.yaml &&
+        exec java -XX:MaxRAMPercentage=60 -cp '/opt/gremlin-server/lib/*'
+        org.apache.tinkerpop.gremlin.server.GremlinServer /tmp/server.yaml
     working_dir: /srv
     environment:
       COLIKE_GRAPH_PASSWORD: *password

@@ -104,8 +104,10 @@ class Gremlin(Java):
         self.server = Server(f"ws://127.0.0.1:{port}/gremlin", "colike", password)
         provider = product.partition("-")[0]
         storage = {"storage.backend": "inmemory"} if provider == "janusgraph" else {}
+        pool = {"gremlinPool": 1} if provider == "tinkergraph" else {}  # as its Compose file does
+        server = {"host": "127.0.0.1", "port": port} | pool | (server or {})
         files = {
-            "server.yaml": configured("server.yaml", {"host": "127.0.0.1", "port": port} | (server or {})),
+            "server.yaml": configured("server.yaml", server),
             "graph.properties": configured(f"{provider}.properties", storage | (graph or {})),
         } | {name: configured(name, {}) for name in ("start.groovy", "users.properties")}
         environment = {"CLASSPATH": jars.classpath(listing), "COLIKE_GRAPH_PASSWORD": password}
