@@ -13,7 +13,7 @@ import duckdb
 import uvloop
 
 from benchmarks.harness import DATA, chosen, header, megabytes, row, run, serving, split_files
-from colike import ColikeError, Recommender
+from colike import NotFitted, Recommender
 from colike.recommender.strategies import STRATEGIES
 
 REQUESTS, PATIENCE = 200, 3.0  # for each strategy: this many, or as many as fit in these seconds
@@ -55,7 +55,7 @@ async def milliseconds(ask: Callable[[str], Awaitable[object]], users: list[str]
     return f"{1000 * median(seconds):.1f} ms"
 
 
-async def in_python(name: str, files: list[Path], folder: Path) -> tuple[list[str], dict[str, str]]:
+async def in_python(name: str, files: list[Path], folder: Path) -> tuple[list[str], str, dict[str, str]]:
     async with Recommender.open(folder) as rec:
         start = time.perf_counter()
         rows = sum(report.rows for report in (await rec.load(*files, fit=False)).reports)
@@ -72,9 +72,9 @@ async def in_python(name: str, files: list[Path], folder: Path) -> tuple[list[st
                 times[strategy] = await milliseconds(
                     lambda user, s=strategy: rec.recommend(user, strategy=s), users
                 )
-            except ColikeError:  # not fitted: this data lacks what it needs
+            except NotFitted:  # this data lacks what it needs
                 continue
-    return users, times
+        return users, (await rec.history(users[0]))[0].item, times
 
 
 async def over_http(url: str, strategy: str, users: list[str]) -> str:
@@ -96,11 +96,13 @@ def measure(name: str, scratch: Path) -> None:
     files, folder = FILES.get(name) or [synthetic(scratch / "likes.csv", SYNTHETIC[name])], scratch / "data"
     header(name, "time", "peak MB, Python + JVM")
     command(folder, "load", "--dry-run", *files)
-    users, times = uvloop.run(in_python(name, files, folder))
+    users, item, times = uvloop.run(in_python(name, files, folder))
     with serving(folder) as (url, service):
         row("serving", "", "{python} + {java}".format(**megabytes(service)))
         for arguments in ["--help"], ["stats"], ["export", scratch / "out.csv"], ["dump", scratch / "dump"]:
             command(folder, *arguments)
+        command(folder, "similar", item)
+        command(folder, "evaluate", "--strategy", "auto", "--users", 200)
         header(name, "Python", "HTTP", "command line")
         for strategy, in_process in times.items():
             seconds, _ = run(folder, "recommend", users[0], "--strategy", strategy)
