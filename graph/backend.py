@@ -41,7 +41,7 @@ class Backend(Protocol):
         """Those of the ids that no vertex has."""
 
     def claiming(self, vertices: Collection[str]) -> AbstractAsyncContextManager[None]:
-        """Keep other processes from changing these records meanwhile."""
+        """Keep other processes from changing these records meanwhile, or any whose ids lie between."""
 
     async def apply(self, write: Write) -> None:
         """Return once the write is durable, and every later read sees it."""

@@ -10,7 +10,7 @@ import random
 import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import msgspec
 from gremlin_python.process.traversal import P
@@ -29,10 +29,13 @@ LOG_SIZE = 30_000  # bytes
 # In seconds. Each leaves the next a wide margin for clocks that disagree.
 POLL = 10  # logs are read this often even at one revision
 PATIENCE = 30  # for a turn at a record
-ABANDONED = 120  # a write this old is taken to have lost its writer
+RENEWAL = 30  # of a claim
+ABANDONED = 120  # a write or a claim this old is taken to have lost its writer
 RETIRED = 600  # a log this idle is not written again
 TRUSTED = 1800  # a reader this idle may have missed a whole log
 EXPIRED = 3600  # a log or a part this old is deleted
+
+Span = tuple[str, str]  # the first and the last of some vertex ids, and all between
 
 
 class Log(msgspec.Struct):
@@ -41,14 +44,13 @@ class Log(msgspec.Struct):
     last: int = 0  # the number of the last entry
     entries: list[list[str] | None] = []  # the latest; None means any vertex
     writing: bool = False  # whether the write of the last entry may be unfinished
-    claim: list[str] | None = []  # the records that it is changing, or waits to; None means any
-    claimed: float = 0.0  # since when
+    claim: Span | None = None  # the records that it is changing, or is next in line for
+    claim_time: float = 0.0
 
-    def rivals(self, other: "Log") -> bool:
-        ours, theirs = self.claim, other.claim
-        if other.name == self.name or theirs == [] or time.time() - other.time > ABANDONED:
-            return False
-        return ours is None or theirs is None or not {*ours}.isdisjoint(theirs)
+    def holds(self, span: Span) -> bool:
+        """Whether it claims any of these records."""
+        alive = time.time() - self.time <= ABANDONED
+        return alive and self.claim is not None and self.claim[0] <= span[1] and span[0] <= self.claim[1]
 
 
 class Journal:
@@ -58,6 +60,7 @@ class Journal:
         self._heard: dict[str, int] = {}  # by log, the number of an entry
         self._revision: str | None = None
         self._read_at = self._swept_at = 0.0
+        self._claiming, self._saving = asyncio.Lock(), asyncio.Lock()
 
     async def news(self, revision: str) -> Collection[str] | None:
         """What others have changed since the last call. None means anything."""
@@ -79,7 +82,7 @@ class Journal:
     @asynccontextmanager
     async def announcing(self, vertices: Collection[str]) -> AsyncIterator[None]:
         """Around a write to these vertices. It is logged first too, in case this process dies midway."""
-        entry = _entry(vertices)
+        entry = [*vertices] if sum(map(len, vertices)) < LOG_SIZE // 2 else None
         await self._append(entry, writing=True)
         try:
             yield
@@ -90,27 +93,15 @@ class Journal:
 
     @asynccontextmanager
     async def claiming(self, vertices: Collection[str]) -> AsyncIterator[None]:
-        """Around reading these records and writing them back, so that no other's change is undone.
-
-        Each writes its claim before it reads the others', so of two rivals at least one sees the other.
-        The later steps back, and so none starves (after Burns 1978, and Lamport's one-bit algorithm).
-        """
-        log, claim = self._current(), _entry(vertices)
-        log.claimed = time.time()
-        try:
-            while True:
-                await self._claim(claim)
-                rivals = [other for other in await self._logs() if log.rivals(other)]
-                if not rivals:
-                    break
-                if time.time() - log.claimed > PATIENCE:
-                    raise Unavailable("Another process is changing the same records. Try again.")
-                if any((other.claimed, other.name) < (log.claimed, log.name) for other in rivals):
-                    await self._claim([])
-                await asyncio.sleep(random.uniform(0.01, 0.1))
-            yield
-        finally:
-            await self._claim([])
+        """Around reading these records and writing them back, so that no other's change is undone."""
+        async with self._claiming:
+            renewing = asyncio.create_task(self._renew())
+            try:
+                await self._take_turn((min(vertices), max(vertices)))
+                yield
+            finally:
+                renewing.cancel()
+                await self._claim(None)
 
     async def revise(self) -> None:
         await self._put(nodes.state("revision", secrets.token_hex(8)))
@@ -131,9 +122,33 @@ class Journal:
             self._own = Log(time=time.time())
         return self._own
 
-    async def _claim(self, claim: list[str] | None) -> None:
-        self._own.claim = claim
-        await self._save(self._own)
+    async def _take_turn(self, span: Span) -> None:
+        """Each writes its claim before it reads the others', so of two rivals at least one sees the other.
+
+        The later withdraws until the earlier is done, as in Burns's and Lamport's one-bit algorithm.
+        """
+        own, foremost = self._current(), True
+        own.claim_time = time.time()
+        while True:
+            await self._claim(span if foremost else None)
+            rivals = [log for log in await self._logs() if log.name != own.name and log.holds(span)]
+            if foremost and not rivals:
+                return
+            if time.time() - own.claim_time > PATIENCE:
+                raise Unavailable("Another process is changing the same records. Try again.")
+            foremost = all((own.claim_time, own.name) < (log.claim_time, log.name) for log in rivals)
+            await asyncio.sleep(random.uniform(0.01, 0.1))
+
+    async def _claim(self, span: Span | None) -> None:
+        if span != self._own.claim:
+            self._own.claim = span
+            await self._save(self._own)
+
+    async def _renew(self) -> None:
+        while True:
+            await asyncio.sleep(RENEWAL)
+            with suppress(Unavailable):
+                await asyncio.shield(self._save(self._own))
 
     async def _append(self, entry: list[str] | None, *, writing: bool) -> None:
         log = self._current()
@@ -142,13 +157,9 @@ class Journal:
         await self._save(log)
 
     async def _save(self, log: Log) -> None:
-        log.time = time.time()
-        while len(record := msgspec.json.encode(log)) > LOG_SIZE and log.entries:
-            del log.entries[0]
-        properties = {NAMESPACE: LOG, "time": int(log.time), "record": record.decode()}
-        await self._put(Node(vertex_id(LOG, log.name), LOG, properties))
-
-
-def _entry(vertices: Collection[str]) -> list[str] | None:
-    """A claim and an entry must fit in a log together."""
-    return [*vertices] if sum(len(vertex) + 3 for vertex in vertices) < LOG_SIZE // 3 else None
+        async with self._saving:  # so that an older state never lands after a newer
+            log.time = time.time()
+            while len(record := msgspec.json.encode(log)) > LOG_SIZE and log.entries:
+                del log.entries[0]
+            properties = {NAMESPACE: LOG, "time": int(log.time), "record": record.decode()}
+            await self._put(Node(vertex_id(LOG, log.name), LOG, properties))

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Coroutine, Iterable, Sequence
+from contextlib import closing
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -48,6 +49,7 @@ from colike.traversals.steps import MAX_CATEGORY_DEPTH
 R = TypeVar("R")
 
 HEADER = vertex_id(STATE, "header")
+EVERYTHING = "", "~"  # as a claim, which covers the ids between those that it names
 
 
 class Header(Struct, frozen=True):
@@ -84,7 +86,9 @@ class Store(Reader):
         """Merge the changes in. If any is invalid, none is made."""
         await self.snapshot(None)  # another process may have changed the settings
         # On a shared graph a write can fail halfway, so there an equal record does not prove its edges.
-        await self._write(self._merge(changes, replace, force=self.backend.revision is not None))
+        patches = _by_vertex(changes)
+        merging = self._merge(patches, changes.events, replace, force=self.backend.revision is not None)
+        await self._write(merging, claim=[vertex for vertex, _ in patches])
 
     async def put(self, *written: Node, drop: Sequence[str] = (), news: Collection[str] = ()) -> None:
         await self._write(self._apply(Write(nodes=written, drop=drop, news=news)))
@@ -108,7 +112,8 @@ class Store(Reader):
 
     async def delete(self, label: str, name: str) -> None:
         """Delete a user, item or group, with all its events and memberships."""
-        await self._write(self._delete(label, name))
+        claim = [vertex_id(label, name)] if label == USER else EVERYTHING  # its members' records change too
+        await self._write(self._delete(label, name), claim)
 
     async def configure(self, patch: Patch) -> None:
         """Change settings, and with them every vertex and edge that they shape."""
@@ -119,12 +124,13 @@ class Store(Reader):
                 f"{min(chained)!r} is an alias and has one. Point each alias at the final name."
             )
         if settings != self.settings or not header.settled:
-            await self._write(self._rewrite(settings, resumed=not header.settled))
+            await self._write(self._rewrite(settings, resumed=not header.settled), EVERYTHING)
 
-    async def _write(self, work: Coroutine[Any, Any, R]) -> R:
+    async def _write(self, work: Coroutine[Any, Any, R], claim: Collection[str] = ()) -> R:
         async def alone() -> R:
-            async with self._writing:
-                return await work
+            with closing(work):  # it never starts if the claim is refused
+                async with self.backend.claiming(claim), self._writing:
+                    return await work
 
         return await asyncio.shield(alone())  # a caller who gives up must not leave half a write
 
@@ -174,28 +180,28 @@ class Store(Reader):
         )
         if resumed or settings.aliases != old.aliases:
             async for changes in self.everything(events=False):
-                await self._merge(changes, force=True)
+                await self._merge(_by_vertex(changes), force=True)
         if resumed or (threshold(settings), settings.weights) != (threshold(old), old.weights):
             async for events in self.backend.events():
                 await self._apply(Write(events=events))
         await self._apply(Write(nodes=[_header_node(Header(settings=settings))], news=[HEADER]))
 
-    async def _merge(self, changes: Changes, replace: bool = False, *, force: bool = False) -> None:
-        patches: list[tuple[str, Patch]] = []
-        for shape, field in PLURALS.items():
-            if some := getattr(changes, field):
-                names = checked([patch.get("id") for patch in some], list[Id], f"{LABELS[shape]} id")
-                patches += zip([vertex_id(LABELS[shape], name) for name in names], some, strict=True)
-        vertices = {vertex for vertex, _ in patches}
-        async with self.backend.claiming(vertices):
-            old = await self._stored(vertices)
-            new: dict[str, Entity] = {}
-            for vertex, patch in patches:
-                current = new.get(vertex) or old.get(vertex) or nodes.blank(vertex)
-                new[vertex] = nodes.patched(current, patch, replace=replace)
-            await self._check_hierarchy(new)
-            new = {vertex: record for vertex, record in new.items() if force or record != old.get(vertex)}
-            await self._save(new, old, Write(events=changes.events))
+    async def _merge(
+        self,
+        patches: list[tuple[str, Patch]],
+        events: Sequence[Event] = (),
+        replace: bool = False,
+        *,
+        force: bool,
+    ) -> None:
+        old = await self._stored({vertex for vertex, _ in patches})
+        new: dict[str, Entity] = {}
+        for vertex, patch in patches:
+            current = new.get(vertex) or old.get(vertex) or nodes.blank(vertex)
+            new[vertex] = nodes.patched(current, patch, replace=replace)
+        await self._check_hierarchy(new)
+        new = {vertex: record for vertex, record in new.items() if force or record != old.get(vertex)}
+        await self._save(new, old, Write(events=events))
 
     async def _stored(self, vertices: set[str]) -> dict[str, Entity]:
         if len(vertices) > 1:  # a load's are mostly new, which the backend may know without its graph
@@ -246,11 +252,18 @@ class Store(Reader):
             raise InvalidInput(f"The group {name!r} still has items. Move or delete them first.")
         partners = map(name_of, await self.ids(g.V(vertex).both(*PAIR_LABELS).has(NAMESPACE)))
         forget = [(name, other) if label == USER else (other, name) for other in partners]
-        members = set(await self.ids(g.V(vertex).in_(MEMBER_OF).has(NAMESPACE)))
-        async with self.backend.claiming({vertex, *members}):
-            stored = await self._stored(members)
-            left = {v: nodes.patched(user, {f"{label}s": {name: None}}) for v, user in stored.items()}
-            await self._save(left, {}, Write(forget=forget, drop=[vertex]))
+        members = await self._stored({*await self.ids(g.V(vertex).in_(MEMBER_OF).has(NAMESPACE))})
+        left = {member: nodes.patched(user, {f"{label}s": {name: None}}) for member, user in members.items()}
+        await self._save(left, {}, Write(forget=forget, drop=[vertex]))
+
+
+def _by_vertex(changes: Changes) -> list[tuple[str, Patch]]:
+    patches: list[tuple[str, Patch]] = []
+    for shape, field in PLURALS.items():
+        if some := getattr(changes, field):
+            names = checked([patch.get("id") for patch in some], list[Id], f"{LABELS[shape]} id")
+            patches += zip([vertex_id(LABELS[shape], name) for name in names], some, strict=True)
+    return patches
 
 
 def _header_node(header: Header) -> Node:

@@ -77,9 +77,21 @@ async def test_a_record_that_the_other_holds_is_refused_until_that_is_taken_for_
         await one.put(Item("b"))
         with pytest.raises(Unavailable, match="same records"):
             await one.put(Item("a"))
+        monkeypatch.setattr(journal, "PATIENCE", 60)
+        waiting = asyncio.create_task(one.put(Item("a")))
+        await one.record(likes(ann="b"))  # events do not queue behind it
+        assert not waiting.done()
         monkeypatch.setattr(journal, "ABANDONED", 0)
-        await one.put(Item("a"))
+        await waiting
     assert await other.browse(Item) == [Item("a"), Item("b")]
+
+
+async def test_a_claim_that_is_still_in_use_does_not_lapse(one, other, monkeypatch):
+    for name, seconds in {"RENEWAL": 0.05, "ABANDONED": 1.5, "PATIENCE": 2}.items():
+        monkeypatch.setattr(journal, name, seconds)
+    async with (await other.core()).store.backend.claiming(["colike:item:a", "colike:item:c"]):
+        with pytest.raises(Unavailable, match="same records"):
+            await one.put(Item("b"))
 
 
 async def test_a_mention_does_not_replace_what_the_other_has_just_written(one, other, monkeypatch):
