@@ -159,7 +159,7 @@ def predicted_rating(user: Walk, allowed: Walk) -> Scored:
 def cool_start(seeds: Walk, styles: Mapping[str, int], words: Sequence[str], scale: float) -> Scored:
     """The items of these styles: by their style's rank, then by one of `words` in the title, then by rating.
 
-    A rating over `scale` must be less than 1.
+    `scale` is about the highest rating. Whatever the rating, it adds between 0 and a half.
     """
     ranks = [
         __.has("uid", P.within([style for style in styles if styles[style] == rank])).constant(rank)
@@ -170,5 +170,7 @@ def cool_start(seeds: Walk, styles: Mapping[str, int], words: Sequence[str], sca
     named = (
         __.has("title", TextP.regex(rf"(?iU)\b({'|'.join(words)})\b")).count() if words else __.constant(0)
     )
-    score = __.as_("named", "rating").math(_rounded(f"rank + named / 2 + rating / {2 * scale:f}"))
+    score = __.as_("named", "rating").math(
+        _rounded(f"rank + named / 2 + (1 + rating / (abs(rating) + {scale:f})) / 4")
+    )
     return ranked.items(), score.by().by(named).by(mean_rating()).max_()

@@ -195,7 +195,8 @@ async def test_cool_start_goes_by_style_words_then_review_words_then_ratings(rec
         {"user": "me", "item": "mine", "rating": 4.5, "text": "The smell of coffee."},
         {"user": "me", "item": "poor", "rating": 2},
     )
-    expected = near(coffee=2.5 + 3 / 14, good=2 + 5 / 14, fair=2 + 4 / 14, pale=1.5 + 5 / 14)
+    three, four, five = 13 / 40, 15 / 44, 17 / 48  # (1 + stars / (stars + 7)) / 4
+    expected = near(coffee=2.5 + three, good=2 + five, fair=2 + four, pale=1.5 + five)
     assert scores(await rec.recommend("me", strategy="cool-start")) == expected
     monkeypatch.setattr(reviews, "FEW_STYLES", 1)  # whose three beers fill the first page below, but no other
     for options, names in ({}, "coffee good fair"), ({"exclude": "good"}, "coffee fair pale"):
