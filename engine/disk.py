@@ -28,7 +28,7 @@ from colike.traversals.schema import ITEM, PAIR_LABELS, USER, label_of, vertex_i
 log = logging.getLogger(__name__)
 
 DELTA_SIZE = 1_000_000
-ROWS_AT_ONCE = 1000
+ROWS_AT_ONCE = 249  # before 3.32, SQLite takes 999 values in a statement
 TABLES = "vertices", "links", "pairs"
 
 SETTINGS = """

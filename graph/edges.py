@@ -40,7 +40,7 @@ class Stored(NamedTuple):
     events: str
 
 
-Found = dict[Place, list[Stored]]  # the highest token first
+Reading = dict[Place, list[Stored]]  # the highest token first
 
 
 async def put_pairs(
@@ -98,7 +98,7 @@ async def _settle(
     places: Iterable[Place],
     wanted: Callable[[Place, list[Stored]], Row],
     payload: int,
-) -> Found:
+) -> Reading:
     """Leave one edge at each place. Returns the last reading."""
     found = await _read(run, reads)
     for _ in range(ROUNDS):
@@ -123,10 +123,10 @@ async def _settle(
     return found
 
 
-async def _read(run: Run, reads: Iterable[Walk]) -> Found:
+async def _read(run: Run, reads: Iterable[Walk]) -> Reading:
     row = __.has("token").project(*Stored._fields).by("token").by(__.out_v().id_()).by(__.in_v().id_())
     row.by(T.label).by(__.coalesce(__.values("events"), __.constant(""))).select(Column.values).unfold()
-    found: Found = defaultdict(list)
+    found: Reading = defaultdict(list)
     for read in reads:
         lines = "".join(await run(g.get_graph_traversal().then(read).then(row).fold().conjoin("\n")))
         for edge in map(Stored._make, zip(*[iter(lines.split("\n"))] * len(Stored._fields), strict=False)):

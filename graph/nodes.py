@@ -72,7 +72,9 @@ def feature_values(features: Features, settings: Settings) -> Iterator[tuple[str
     """Each kind with each of its values, after aliases."""
     for kind, values in features.items():
         for value in values if isinstance(values, list) else [values]:
-            yield kind, settings.aliases.get(value, value) if isinstance(value, str) else value
+            if isinstance(value, str):
+                value = settings.aliases.get(value, value)
+            yield kind, abs(value) if value == 0 and isinstance(value, float) else value  # -0.0 is 0
 
 
 def category_names(names: list[str], settings: Settings) -> list[str]:

@@ -11,13 +11,14 @@ from colike.errors import InvalidInput
 
 T = TypeVar("T")
 
-MAX_ID_LENGTH = 256
+MAX_ID_LENGTH, MAX_TEXT_LENGTH = 256, 50_000
+MAX_NUMBER, MAX_AMOUNT, MAX_CAPACITY = 1e30, 1e15, 2**31 - 1
 
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
-Text = Annotated[str, Meta(max_length=50_000)]
+Text = Annotated[str, Meta(max_length=MAX_TEXT_LENGTH)]
 # Bounds refuse NaN and the infinities too.
-Number = Annotated[float, Meta(ge=-1e30, le=1e30)]
-Amount = Annotated[float, Meta(ge=0, le=1e15)]
+Number = Annotated[float, Meta(ge=-MAX_NUMBER, le=MAX_NUMBER)]
+Amount = Annotated[float, Meta(ge=0, le=MAX_AMOUNT)]
 Time = Annotated[float, Meta(ge=-1e10, le=1e11, description="Seconds since 1970, UTC.")]
 
 # A number is a quantity (a price); text and yes/no are labels; a list is several labels of one kind.
@@ -68,7 +69,7 @@ class Item(Record, frozen=True):
     expires: Time | None = None
     private: bool = False
     group: Id | None = None
-    capacity: Annotated[int, Meta(ge=0, le=2**31 - 1)] | None = None
+    capacity: Annotated[int, Meta(ge=0, le=MAX_CAPACITY)] | None = None
 
     @property
     def caption(self) -> str:

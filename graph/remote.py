@@ -27,7 +27,7 @@ PARALLEL = 4  # jobs of one write
 PAUSES = (0.05, 0.2, 1.0, 3.0)  # seconds, about, before each new try of a job
 USERS_PER_READ = 200
 BULK = 4_000_000  # bytes in a request of a load, if the server takes that many
-BULK_EVENTS = 5000  # from which a write is a load
+BULK_EVENTS = 1000  # from which a write is a load
 ENVELOPE = 500  # bytes of a request around its traversal
 EDGES_PER_DROP = 5000
 

@@ -11,11 +11,11 @@ from typing import Any
 import msgspec
 
 from colike.errors import InvalidInput, Unavailable
-from colike.graph.records import Category, Changes, Event, Group, Item, Record, Settings, User
+from colike.graph.records import PLURALS, Changes, Event, Record, Settings
 
 VERSION = 1
 HEADING_SIZE = 80  # bytes, kept free until the records have been counted
-PATCHES: dict[str, type[Record]] = {"categories": Category, "groups": Group, "items": Item, "users": User}
+PATCHES: dict[str, type[Record]] = {plural: shape for shape, plural in PLURALS.items()}
 RECORDS: dict[str, type[Record]] = {"settings": Settings, **PATCHES, "events": Event}
 
 
@@ -69,7 +69,7 @@ def files_of(folder: Path) -> list[Path]:
     return files
 
 
-def dumped(path: Path, source: str) -> Heading | None:
+def heading_of(path: Path, source: str) -> Heading | None:
     """The file's heading, if it is part of a dump."""
     with path.open("rb") as file:
         try:

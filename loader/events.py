@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from colike.graph.kinds import KINDS
-from colike.graph.records import MAX_ID_LENGTH
+from colike.graph.records import MAX_AMOUNT, MAX_ID_LENGTH, MAX_TEXT_LENGTH
 from colike.loader import values
 from colike.loader.layout import Layout
 from colike.loader.report import Scale
@@ -11,7 +11,6 @@ from colike.loader.table import Table, literal
 
 SCALE_TOPS = (1, 5, 10, 20, 100)
 LIKE_SHARE = 0.7  # of the way up a scale: 3.5 of 5, 7 of 10
-LONGEST_TEXT = 50_000
 
 
 def event_fields(table: Table, layout: Layout, day_first: bool | None) -> dict[str, str]:
@@ -20,9 +19,9 @@ def event_fields(table: Table, layout: Layout, day_first: bool | None) -> dict[s
         **dict.fromkeys(("user", "item", "id", "recommendation_id"), values.identifier),
         "time": lambda table, column: values.time(table, column, day_first),
         "rating": values.number,
-        "value": lambda table, column: values.number(table, column, 0, 1e15),
-        "quantity": lambda table, column: values.number(table, column, -1e15, 1e15),
-        "text": lambda table, column: values.text(table, column, LONGEST_TEXT),
+        "value": lambda table, column: values.number(table, column, 0, MAX_AMOUNT),
+        "quantity": lambda table, column: values.number(table, column, -MAX_AMOUNT, MAX_AMOUNT),
+        "text": lambda table, column: values.text(table, column, MAX_TEXT_LENGTH),
     }
     roles = layout.roles
     fields = {role: read(table, roles[role]) for role, read in readers.items() if role in roles}

@@ -22,14 +22,14 @@ from colike.loader.table import Scratch, Table
 
 
 class Load:
-    """Records that are ready to be written. They wait in a temporary folder until the load is closed."""
+    """Records that are ready to be written. The events wait in a temporary folder until it is closed."""
 
-    def __init__(self, folder: TemporaryDirectory[str], reader: "Reader") -> None:
-        self._folder, self._spool = folder, reader.spool
-        self.reports = reader.reports
-        self.settings = reader.settings  # a patch of Settings
-        self.catalogue = reader.catalogue  # the ids that files of items listed, or None without such a file
-        self.events, self.pairs, self.users, self.items = reader.spool.finish()
+    def __init__(self, folder: TemporaryDirectory[str], intake: "Intake") -> None:
+        self._folder, self._spool = folder, intake.spool
+        self.reports = intake.reports
+        self.settings = intake.settings  # a patch of Settings
+        self.catalogue = intake.catalogue  # the ids that files of items listed, or None without such a file
+        self.events, self.pairs, self.users, self.items = intake.spool.finish()
 
     def batches(self) -> Iterator[Changes]:
         """The patches by id, then the events by user, item and row."""
@@ -70,12 +70,12 @@ def read(
     try:
         scratch = Scratch(Path(folder.name))
         with closing(scratch.db):
-            reader = Reader(scratch, columns, like_threshold, day_first)
+            intake = Intake(scratch, columns, like_threshold, day_first)
             for holds, group in ((None, sources), ("items", items), ("users", users)):
                 for source in group:
-                    reader.add(source, holds)
-            reader.conclude()
-            return Load(folder, reader)
+                    intake.add(source, holds)
+            intake.conclude()
+            return Load(folder, intake)
     except BaseException as error:
         folder.cleanup()
         if isinstance(error, duckdb.OperationalError) or getattr(error, "errno", None) == errno.ENOSPC:
@@ -83,7 +83,7 @@ def read(
         raise
 
 
-class Reader:
+class Intake:
     """Adds one source after another to a spool."""
 
     def __init__(
@@ -116,7 +116,7 @@ class Reader:
     def add_file(self, source: str | Path, holds: str | None) -> None:
         name = "standard input" if source == "-" else str(source)
         path = unpack(source, self.scratch.folder)
-        if heading := dumps.dumped(path, name):
+        if heading := dumps.heading_of(path, name):
             self.add_exact(name, heading.holds, dumps.records_of(path, name, heading))
         else:
             for table in self.opener(name).file(path):
@@ -202,14 +202,14 @@ class Reader:
         )
 
     def add_entries(self, table: Table, layout: Layout, entries: Iterable[patches.Entry]) -> None:
-        checked: dict[str, list[dict[str, Any]]] = {holds: [] for holds in dumps.PATCHES}
+        valid: dict[str, list[dict[str, Any]]] = {holds: [] for holds in dumps.PATCHES}
         for holds, row, patch in entries:
             try:
                 msgspec.convert(patch, dumps.PATCHES[holds])
             except msgspec.ValidationError as error:
                 raise table.error(f"{patch['id'][:60]!r} cannot be stored: {error}.", row) from None
-            checked[holds].append(patch)
-        for holds, some in checked.items():
+            valid[holds].append(patch)
+        for holds, some in valid.items():
             listed = self.listed(some) if holds == layout.holds == "items" else some
             self.spool.add_patches(holds, listed, passing=layout.holds == "events")
 

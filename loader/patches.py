@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import product
 from typing import Any
 
-from colike.graph.records import MAX_ID_LENGTH
+from colike.graph.records import MAX_CAPACITY, MAX_ID_LENGTH
 from colike.loader import values
 from colike.loader.layout import Layout
 from colike.loader.names import MAKER, is_identifier, plain
@@ -67,7 +67,7 @@ class Describer:
             case "hidden" | "private":
                 return values.flag(table, column)
             case "capacity":
-                return f"{values.number(table, column, 0, 2**31 - 1)}::INT"
+                return f"{values.number(table, column, 0, MAX_CAPACITY)}::INT"
             case "expires":
                 return values.time(table, column, self.day_first)
             case "group":

@@ -20,7 +20,7 @@ from colike.errors import InvalidInput
 from colike.graph.records import Event
 from colike.loader.delimited import SAMPLE, Row, find_header, find_separator, numbered_lines, split_rows
 from colike.loader.names import is_key, plain
-from colike.loader.table import Scratch, Table, literal
+from colike.loader.table import Scratch, Table, fault, literal
 
 
 @runtime_checkable
@@ -39,9 +39,7 @@ class Opener:
 
     def __init__(self, scratch: Scratch, source: str, named: Iterable[str]) -> None:
         self.scratch, self.source, self.named = scratch, source, {plain(name) for name in named} - {""}
-
-    def error(self, cause: str, line: int | None = None) -> InvalidInput:
-        return InvalidInput(f"{self.source}{f', line {line}' if line else ''}: {cause}")
+        self.error = partial(fault, source)
 
     def file(self, path: Path) -> Iterator[Table]:
         """A file's tables, each valid until the next. Content decides the form, as a pipe has no name."""
@@ -164,14 +162,14 @@ class Opener:
             raise self.error("it has no rows.")
         width = len(header or body[0][1])
 
-        def checked() -> Iterator[Row]:
+        def whole() -> Iterator[Row]:
             for n, cells in chain(body, rows):
                 if any(cells[width:]) or any((header or ["?"] * width)[len(cells) :]):
                     fix = "Complete the row, or quote values that hold the separator."
                     raise self.error(f"expected {width} values, found {len(cells)}. {fix}", n)
                 yield n, cells
 
-        lines = self.store_rows(checked(), lambda: width)
+        lines = self.store_rows(whole(), lambda: width)
         return Table(self.scratch, self.source, header, width, lines.__getitem__, separator)
 
     def records(self, records: Iterable[tuple[int, Mapping[str, Any]]]) -> Table:

@@ -29,7 +29,7 @@ class Spool:
     def __init__(self, scratch: Scratch) -> None:
         self.scratch = scratch
         self.event_tables: list[str] = []
-        self.sorted = scratch.folder / "events.jsonl"
+        self.in_order = scratch.folder / "events.jsonl"
         self.patches: dict[str, list[tuple[str, bool, bytes]]] = {holds: [] for holds in PATCHES}
 
     def add_patches(self, holds: str, patches: Iterable[Patch], passing: bool = False) -> int:
@@ -68,7 +68,7 @@ class Spool:
             else ""
         )
         ordered = f'SELECT * EXCLUDE (file, row) {aspects} FROM events ORDER BY "user", item, file, row'
-        [(events,)] = run(f"COPY ({ordered}) TO {literal(self.sorted)} (FORMAT json)")
+        [(events,)] = run(f"COPY ({ordered}) TO {literal(self.in_order)} (FORMAT json)")
         [(pairs,)] = run('SELECT count(*) FROM (SELECT DISTINCT "user", item FROM events)')
 
         def distinct(key: str) -> int:
@@ -86,7 +86,7 @@ class Spool:
             while lines := [line for _, its in islice(records, RECORDS_AT_ONCE) for *_, line in its]:
                 yield Changes(**{holds: decode(b"\n".join(lines))})
         events: list[Event] = []
-        with self.sorted.open("rb") as file:
+        with self.in_order.open("rb") as file:
             while chunk := file.read(EVENT_BYTES_AT_ONCE) + file.readline():
                 events += _decode_events(chunk)
                 # The last pair may go on in the next chunk, so it waits.

@@ -17,6 +17,10 @@ def literal(text: str | Path) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
+def fault(source: str, cause: str, line: int | None = None) -> InvalidInput:
+    return InvalidInput(f"{source}{f', line {line}' if line else ''}: {cause}")
+
+
 class Scratch:
     """A private folder, and a database that spills into it."""
 
@@ -67,7 +71,7 @@ class Table:
         )
 
     def error(self, cause: str, row: int | None = None) -> InvalidInput:
-        return InvalidInput(f"{self.source}{'' if row is None else f', line {self.line(row)}'}: {cause}")
+        return fault(self.source, cause, None if row is None else self.line(row))
 
     def refuse(self, column: str, condition: str, cause: str) -> None:
         """Fail at the first value that meets the condition."""

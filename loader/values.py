@@ -3,7 +3,7 @@
 Each function looks at the whole column first, and refuses a value that has no reading, or two.
 """
 
-from colike.graph.records import MAX_ID_LENGTH
+from colike.graph.records import MAX_ID_LENGTH, MAX_NUMBER
 from colike.loader.table import Table, literal
 
 MISSING = ("na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n", "-", "?")
@@ -43,7 +43,7 @@ def non_number(column: str) -> str:
     return rf"({_unread(column, parsed)} OR regexp_matches({column}, '^0\d'))"
 
 
-def number(table: Table, column: str, low: float = -1e30, high: float = 1e30) -> str:
+def number(table: Table, column: str, low: float = -MAX_NUMBER, high: float = MAX_NUMBER) -> str:
     sql = f"try_cast({column} AS DOUBLE)"
     if not table.all(column, f"isfinite({sql}) AND {column} NOT LIKE '%.___'"):
         sql = _parse(column, _decimal_mark(table, column))

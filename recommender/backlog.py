@@ -19,7 +19,7 @@ class Backlog(Generic[T]):
     def add(self, changed: Iterable[T]) -> None:
         self._waiting.update(changed)
 
-    async def clear(self, read: Callable[[set[T]], Awaitable[None]]) -> None:
+    async def catch_up(self, read: Callable[[set[T]], Awaitable[None]]) -> None:
         """Return once all that was added before this call has been read."""
         async with self._reading:
             taken, self._waiting = self._waiting, set()

@@ -49,7 +49,7 @@ class Catalog:
         while self._expiries and self._expiries[0][0] <= time.time():
             self._tell([heapq.heappop(self._expiries)[1]])
         if self._stale:
-            await self._stale.clear(self._read)
+            await self._stale.catch_up(self._read)
 
     def reserve(self, ids: Sequence[str]) -> Ints:
         """Numbers for these items, even for those that have been deleted."""

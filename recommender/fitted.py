@@ -86,7 +86,7 @@ class Served:
 
     async def score(self, history: History, stated: Traits) -> Found:
         if self._stale:
-            await self._stale.clear(self._learn)
+            await self._stale.catch_up(self._learn)
         to_catalog, indexes = self._to_catalog, self._to_model.take(history.item)
         history = History(indexes, history.label, history.weight, history.time, history.rating)
         if len(to_catalog) > len(self.ids) and indexes.max(initial=0) >= len(self.ids):
@@ -176,7 +176,7 @@ class Models:
 
     async def _current(self) -> dict[str, blobs.Manifest[Fit]]:
         if self._stale:
-            await self._stale.clear(self._read_manifests)
+            await self._stale.catch_up(self._read_manifests)
         return self._manifests
 
     async def _read_manifests(self, stale: set[str]) -> None:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from colike.recommender.api import Recommender
     from colike.recommender.core import Core
 
+SELDOM = 200_000  # new objects between collections
+
 
 class Loaded(Struct, frozen=True):
     reports: list[loader.Report]
@@ -82,12 +84,13 @@ async def _write(core: "Core", files: loader.Load, progress: Progress) -> None:
 @contextmanager
 def _seldom_collecting() -> Iterator[None]:
     """A load makes many objects and no cycles. At its usual pace, collecting takes an eighth of it."""
-    usual = gc.get_threshold()
-    gc.set_threshold(200_000)
+    before = gc.get_threshold()
+    gc.set_threshold(SELDOM)
     try:
         yield
     finally:
-        gc.set_threshold(*usual)
+        if before[0] != SELDOM:  # else another load set it, and restores it
+            gc.set_threshold(*before)
 
 
 async def dump(core: "Core", folder: str | Path) -> None:

@@ -82,7 +82,7 @@ class Views:
             await self._walk(view, measure, stale - {ALL} | {*await scope()} if ALL in stale else stale)
 
         if view.stale:
-            await view.stale.clear(read)
+            await view.stale.catch_up(read)
         return view.values
 
     async def _walk(self, view: _View, measure: Measure, items: Collection[int]) -> None:
