@@ -1,6 +1,6 @@
 """Fitting `auto`: learn a mixture on held-out likes, then merge the signals of all the data with it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import add
 
@@ -13,17 +13,18 @@ from colike.models.auto import kernels
 from colike.models.auto.blend import Blend, assemble, labels_among, lists
 from colike.models.auto.kernels import CO_LIKED, CONTENT, MAX_TERMS, NO_HISTORY, POPULAR, RECENT
 from colike.models.auto.mixture import Examples, Mixture, learn
-from colike.models.auto.signals import Evidence, gather, usual_best
+from colike.models.auto.signals import Evidence, gather, says, usual_best
 from colike.models.auto.terms import Vocabulary
 from colike.models.data import DISLIKED, Floats, Ints, Pairs, Progress, Traits
-from colike.models.matrices import Matrix, capped, scaled, top, top_product
+from colike.models.matrices import Matrix, capped, matrix, scaled, top, top_product
 
 MERGED_NEIGHBOURS = 128
 HELD_OUT = 0.06
-MAX_WINDOWS = 2
-MIN_USERS, MAX_USERS = 30, 3000  # to learn from
+SMALL = 100_000  # pairs; with fewer, a third window costs little
+MIN_USERS, MAX_USERS = 30, 8000  # to learn from in one window
+ENOUGH_USERS = 3000  # to need no further window
 CANDIDATES = 300  # for each of them, on average
-CELLS = 4_000_000  # users x items x signals scored at once
+BATCH, MAX_CELLS = 64, 4_000_000  # users, and users x items, at once; a small batch stays in the CPU's cache
 
 
 def fit(pairs: Pairs, items: Sequence[Traits], users: Sequence[Traits], progress: Progress) -> Blend:
@@ -44,22 +45,24 @@ def _fit(pairs: Pairs, items: Sequence[Traits], progress: Progress) -> Blend:
     progress("Finding neighbours", 0.05)
     evidence = gather(pairs, terms, dated)
     parts = np.array([*(signal.part for signal in evidence.signals), CONTENT, POPULAR])
-    mixture = Mixture.default(parts, len(evidence.standing))
+    mixture = Mixture.default(parts, len(evidence.standing), dated)
 
-    # Weights learned from one stretch of time fit its accidents, so small data lends a second.
-    windows: list[Examples] = []
-    past, wanted = pairs, MAX_USERS
-    while len(windows) < MAX_WINDOWS and wanted >= MIN_USERS:
-        progress("Predicting held-out likes", 0.4 + 0.45 * len(windows) / MAX_WINDOWS)
+    # Weights learned from one stretch of time fit its accidents, so small data lends earlier ones.
+    batches: list[Examples] = []
+    past, heard, windows = pairs, 0, 3 if len(pairs.user) < SMALL else 2
+    for window in range(windows):
+        progress("Predicting held-out likes", 0.3 + 0.6 * window / windows)
         past, future = holdout.split(past, HELD_OUT)
-        chosen = np.sort(np.random.default_rng(0).permutation(np.unique(future.user))[:wanted])
+        chosen = np.sort(np.random.default_rng(0).permutation(np.unique(future.user))[:MAX_USERS])
         if len(chosen) < MIN_USERS:
             break
-        windows.append(_examples(chosen, past, future, terms, gather(past, terms, dated), mixture))
-        wanted -= len(chosen)
-    if windows:
-        progress("Learning weights", 0.85)
-        mixture = learn(mixture, windows)
+        batches += _examples(chosen, past, future, terms, gather(past, terms, dated), mixture)
+        heard += len(chosen)
+        if heard >= ENOUGH_USERS:
+            break
+    if batches:
+        progress("Learning weights", 0.9)
+        mixture = learn(mixture, batches)
 
     progress("Merging lists", 0.95)
     return _merge(evidence, mixture, vocabulary, terms)
@@ -67,40 +70,28 @@ def _fit(pairs: Pairs, items: Sequence[Traits], progress: Progress) -> Blend:
 
 def _examples(
     users: Ints, past: Pairs, future: Pairs, terms: Matrix, evidence: Evidence, start: Mixture
-) -> Examples:
+) -> Iterator[Examples]:
     """Each user's held-out likes, among rivals sampled in proportion to their default scores."""
     random, size = np.random.default_rng(0), past.shape[1]
     pulls, lengths = _pulls(past, users)
     profiles = top_product(pulls[CONTENT], terms, MAX_TERMS)
     readings = [(pulls[each.part], each.lists) for each in evidence.signals] + [(profiles, evidence.holders)]
-    seen, liked = (_matrix(each)[users] for each in (past, future))
+    seen = matrix(past.weight, past.user, past.item, past.shape)[users]
+    rewards = matrix(says(future.user), future.user, future.item, future.shape)[users]
     gains = start.gains(evidence.standing[:, :size])
 
-    user, item, signals, stands_for = [], [], [], []
-    for rows in np.array_split(np.arange(len(users)), min(len(users), 1 + len(users) * size // CELLS)):
+    batch = np.clip(MAX_CELLS // size, 1, BATCH)
+    for rows in (slice(first, first + batch) for first in range(0, len(users), batch)):
         values = [pull[rows] @ its_lists for pull, its_lists in readings]
         scales = np.exp(np.outer(start.growth, lengths[rows]))[start.part]
         scores = reduce(add, map(scaled, values, scales, gains)).toarray() + gains[-1]
         scores[seen[rows].nonzero()] = 0
         chance = np.minimum(CANDIDATES * scores / scores.sum(axis=1, keepdims=True), 1)
-        chance[liked[rows].nonzero()] = 1
-        row, column = np.nonzero(random.random(chance.shape, np.float32) < chance)
-        for each in values:
-            each.sort_indices()
-        user.append(rows[row])
-        item.append(column)
-        signals.append([*(each[row, column] for each in values), np.ones(len(row), np.float32)])
-        stands_for.append(1 / chance[row, column])
-
-    row, column = np.concatenate(user), np.concatenate(item)
-    # A user with many held-out likes says more than a user with one, but not in proportion.
-    reward = liked[row, column] * liked.sum(axis=1)[row] ** -0.7
-    standing = np.ascontiguousarray(evidence.standing[:, column])
-    return Examples(row, np.hstack(signals), standing, lengths[row], np.concatenate(stands_for), reward)
-
-
-def _matrix(pairs: Pairs) -> Matrix:
-    return Matrix((np.ones(len(pairs.user), np.float32), (pairs.user, pairs.item)), pairs.shape)
+        chance[rewards[rows].nonzero()] = 1
+        user, item = cells = np.nonzero(random.random(chance.shape, np.float32) < chance)
+        signals = np.array([*(each.toarray()[cells] for each in values), np.ones(len(user), np.float32)])
+        standing = np.ascontiguousarray(evidence.standing[:, item])
+        yield Examples(user, signals, standing, lengths[rows][user], 1 / chance[cells], rewards[rows][cells])
 
 
 def _pulls(pairs: Pairs, users: Ints) -> tuple[list[Matrix], Floats]:

@@ -17,10 +17,10 @@ PARTS = "co-liked", "recent", "content", "popular"
 CO_LIKED, RECENT, CONTENT, POPULAR = range(len(PARTS))
 
 MAX_SEEDS = 200
-MAX_RECENT = 40  # seeds; the older ones have faded
+MAX_RECENT = 30  # seeds; the older ones have faded
 MAX_TERMS = 48
 MAX_BASKET = 20
-HALF_LIFE = 6  # likes
+HALF_LIFE = 4  # likes
 TYPICAL_HISTORY = 10
 FEW_LIKES = 3  # of an item
 NO_HISTORY = -np.log(1 + TYPICAL_HISTORY)  # as a `Seeds.length`

@@ -2,11 +2,11 @@
 
     score = Σ signal(user, item) · exp(level + slopes · standing) · length ^ (growth + tilt · standing)
 
-Standing is the item's popularity, trends, newness and character; length is that of the history. Each signal
-has its own level and slopes, which amounts to tuning its popularity exponent and its taste for what is new.
-Growth is by part, and the tilt lets long histories prefer rarer items. Every term is positive and, at a
-given length, linear in the history. So the signals of a part merge into one list for serving, and a score
-splits exactly among the seeds that made it.
+Standing is the item's popularity, trends, newness, forecast and character; length is that of the history.
+Each signal has its own level and slopes, which amounts to tuning its popularity exponent and its taste for
+what is new. Growth is by part, and the tilt lets long histories prefer rarer items. Every term is positive
+and, at a given length, linear in the history. So the signals of a part merge into one list for serving, and a
+score splits exactly among the seeds that made it.
 """
 
 from typing import Self
@@ -14,15 +14,16 @@ from typing import Self
 import numpy as np
 from msgspec import Struct
 
-from colike.models.auto.kernels import POPULAR
-from colike.models.auto.signals import CHARACTER
+from colike.models.auto.kernels import CONTENT, POPULAR
+from colike.models.auto.signals import CHARACTER, LIKES
 from colike.models.data import Floats, Ints
 
 DEFAULT_GROWTH = -0.5, -0.25, -0.5, 0.0  # by part
-DEFAULT_SHARPNESS = 2.0
+# Fixed, because a learned one can run away where likes are hard to predict, and bet all on a few of them.
+SHARPNESS = 3.2
 HOPELESS = 0.01  # a like that is less probable than this is far from the first page, and stops mattering
 CAUTION = 1.0  # the pull towards the defaults, in users' worth of evidence
-SLOPE_SCALE = 0.3  # the other weights move less freely than levels
+LEVEL_SCALE, SLOPE_SCALE, TILT_SCALE = 1.5, 0.3, 0.15  # how far each kind of weight moves for that caution
 STEPS = 40
 
 
@@ -44,12 +45,17 @@ class Mixture(Struct, frozen=True):
     tilt: Floats  # by measure
 
     @classmethod
-    def default(cls, part: Ints, measures: int) -> Self:
+    def default(cls, part: Ints, measures: int, dated: bool) -> Self:
         """The personal parts count equally, and popularity settles close calls."""
         gain = np.zeros((len(part), 1 + measures))
         gain[:, 0] = -np.log(np.bincount(part)[part])
         gain[part == POPULAR, 0] = -3
-        gain[part == POPULAR, 1:-CHARACTER] = 1 / (measures - CHARACTER)
+        if dated:
+            # The lists follow what has been liked so far, and the forecast says what will be.
+            gain[:, -CHARACTER - 1] = np.where(part == POPULAR, 1, 0.4)
+            gain[part < CONTENT, 1 + LIKES] = -0.15
+        else:
+            gain[part == POPULAR, 1:-CHARACTER] = 1 / (measures - CHARACTER)
         return cls(part, gain, np.array(DEFAULT_GROWTH), np.zeros(measures))
 
     def gains(self, standing: Floats) -> Floats:
@@ -75,56 +81,50 @@ class Mixture(Struct, frozen=True):
         )
 
 
-def learn(start: Mixture, windows: list[Examples]) -> Mixture:
+def learn(start: Mixture, batches: list[Examples]) -> Mixture:
     """The mixture that best predicts the held-out likes, which with few of them stays near `start`."""
     from scipy.optimize import minimize  # slow to import, and not needed to serve
 
     scale = _freedom(start)
-    users = sum(examples.user[-1] + 1 for examples in windows)
+    users = sum(examples.user[-1] + 1 for examples in batches)
 
     def objective(point: Floats) -> tuple[float, Floats]:
-        sharpness = DEFAULT_SHARPNESS * np.exp(point[0] * SLOPE_SCALE)
-        mixture = start.moved(point[1:] * scale)
-        value, by_sharpness, by_step = (
-            sum(each)
-            for each in zip(*(loss(mixture, float(sharpness), each) for each in windows), strict=True)
-        )
-        gradient = np.append(by_sharpness * sharpness * SLOPE_SCALE, by_step * scale)
-        return float(value + CAUTION * point @ point / 2) / users, (gradient + CAUTION * point) / users
+        mixture = start.moved(point * scale)
+        value, by_step = map(sum, zip(*(loss(mixture, each) for each in batches), strict=True))
+        return float(value + CAUTION * point @ point / 2) / users, (by_step * scale + CAUTION * point) / users
 
-    origin = np.zeros(1 + len(scale))
+    origin = np.zeros(len(scale))
     best = minimize(objective, origin, jac=True, method="L-BFGS-B", options={"maxiter": STEPS, "ftol": 1e-5})
-    return start.moved(best.x[1:] * scale)
+    return start.moved(best.x * scale)
 
 
 def _freedom(mixture: Mixture) -> Floats:
     """How far each weight moves for the same caution, in the order of `moved`'s step."""
-    gain, growth, tilt = (
-        np.full(each.shape, SLOPE_SCALE) for each in (mixture.gain, mixture.growth, mixture.tilt)
-    )
-    gain[:, 0] = 1
+    gain, growth = np.full(mixture.gain.shape, SLOPE_SCALE), np.full(len(mixture.growth), SLOPE_SCALE)
+    tilt = np.full(len(mixture.tilt), TILT_SCALE)
+    gain[:, 0] = LEVEL_SCALE
     # Apart from a personal signal, character would only serve to memorise the hits of the held-out weeks.
     gain[mixture.part == POPULAR, -CHARACTER:] = tilt[-CHARACTER:] = 0
     return np.concatenate([gain.ravel(), growth, tilt])
 
 
-def loss(mixture: Mixture, sharpness: float, examples: Examples) -> tuple[float, float, Floats]:
-    """Softmax loss with p ∝ score ^ sharpness, and its gradient by sharpness and by `moved`'s step."""
+def loss(mixture: Mixture, examples: Examples) -> tuple[float, Floats]:
+    """Softmax loss with p ∝ score ^ SHARPNESS, and its gradient by `moved`'s step."""
     user, liked = examples.user, np.flatnonzero(examples.reward)
     terms = mixture.terms(examples)
     scores = terms.sum(axis=0)
     logs = np.log(scores)
     starts = np.searchsorted(user, np.arange(user[-1] + 1))
-    chance = np.exp(sharpness * (logs - np.maximum.reduceat(logs, starts)[user])) * examples.stands_for
+    chance = np.exp(SHARPNESS * (logs - np.maximum.reduceat(logs, starts)[user])) * examples.stands_for
     chance /= np.add.reduceat(chance, starts)[user]
     reward, floored = examples.reward[liked], chance[liked].astype(np.float64) + HOPELESS
 
     wanted = reward * chance[liked] / floored
     by_logit = chance * np.bincount(user[liked], wanted, len(starts)).astype(np.float32)[user]
     by_logit[liked] -= wanted
-    terms *= sharpness * by_logit / scores
+    terms *= SHARPNESS * by_logit / scores
     by_gain = np.column_stack([terms.sum(axis=1), terms @ examples.standing.T])
     by_growth = np.bincount(mixture.part, terms @ examples.length, len(mixture.growth))
-    by_tilt = examples.standing @ (sharpness * by_logit * examples.length)
+    by_tilt = examples.standing @ (SHARPNESS * by_logit * examples.length)
     by_step = np.concatenate([by_gain.ravel(), by_growth, by_tilt])
-    return float(-reward @ np.log(floored)), float(by_logit @ logs), by_step
+    return float(-reward @ np.log(floored)), by_step

@@ -26,6 +26,18 @@ def test_sequence_looks_only_forwards_within_one_user():
     assert set(zip(*lists.nonzero(), strict=True)) == {(1, 0), (1, 2), (0, 2)}
 
 
+@pytest.mark.parametrize("lasts", [True, False])
+def test_the_forecast_learns_whether_a_first_burst_lasts(lasts):
+    # Item 0 gets 10 likes a day. Each day a new item gets 5, and then either 20 a day for four days, or none.
+    days, daily = 100, [5, 20, 20, 20, 20] if lasts else [5]
+    likes = [(day, 0) for day in range(days)] * 10
+    likes += [(day + k, 1 + day) for day in range(days) for k, n in enumerate(daily) for _ in range(n)]
+    day, item = np.array([each for each in likes if each[0] < days]).T
+    pairs, value, age = pairs_of(list(enumerate(item))), np.ones(len(item)), (days - 1 - day) / days
+    logs = signals.forecast(pairs, value, age, signals.measures(pairs.user, item, value, age, days + 1))
+    assert (logs[days] > logs[0]) == lasts
+
+
 def test_ease_is_one_ridge_regression_for_each_item():
     likes, ridge = (np.random.default_rng(0).random((30, 5)) < 0.4) * 1.0, np.arange(1.0, 6)
     weights = regression.ease(likes.T @ likes, ridge)
@@ -59,15 +71,14 @@ def test_the_gradient_matches_finite_differences():
         stands_for=1 + random.random(40),
         reward=(np.arange(40) % 7 == 0) * 0.5,
     )
-    start = Mixture.default(np.array([0, 0, 1, 2, 3]), measures=4)
-    _, by_sharpness, by_step = loss(start, 2.0, examples)
-    point = np.append(2.0, np.zeros(len(by_step)))
+    start = Mixture.default(np.array([0, 0, 1, 2, 3]), measures=4, dated=False)
+    _, by_step = loss(start, examples)
     either_side = [
-        approx_fprime(point, lambda at: loss(start.moved(at[1:]), at[0], examples)[0], step)
+        approx_fprime(np.zeros(len(by_step)), lambda at: loss(start.moved(at), examples)[0], step)
         for step in (-3e-3, 3e-3)
     ]
     expected = np.mean(either_side, axis=0)
-    assert np.append(by_sharpness, by_step) == pytest.approx(expected, rel=0.01, abs=0.005)
+    assert by_step == pytest.approx(expected, rel=0.01, abs=0.005)
 
 
 def test_terms_weigh_by_rarity_and_words_half_as_much_as_labels():
