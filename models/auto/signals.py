@@ -162,7 +162,7 @@ def forecast(pairs: Pairs, value: Floats, age: Floats, now: Floats) -> Floats:
             logs -= np.log(np.exp(logs).sum())
             loss -= came @ logs
             gradient += known @ (np.exp(logs) * came.sum() - came)
-        return loss / total, gradient / total
+        return float(loss / total), gradient / total
 
     logs: Floats = minimize(objective, default, jac=True, method="BFGS").x @ features(now)
     return logs
