@@ -20,7 +20,7 @@ from colike.models.matrices import Matrix, capped, matrix, scaled, top, top_prod
 
 MERGED_NEIGHBOURS = 128
 HELD_OUT = 0.06
-SMALL = 100_000  # pairs; with fewer, a third window costs little
+MAX_WINDOWS = 3
 MIN_USERS, MAX_USERS = 30, 8000  # to learn from in one window
 ENOUGH_USERS = 3000  # to need no further window
 CANDIDATES = 300  # for each of them, on average
@@ -49,9 +49,9 @@ def _fit(pairs: Pairs, items: Sequence[Traits], progress: Progress) -> Blend:
 
     # Weights learned from one stretch of time fit its accidents, so small data lends earlier ones.
     batches: list[Examples] = []
-    past, heard, windows = pairs, 0, 3 if len(pairs.user) < SMALL else 2
-    for window in range(windows):
-        progress("Predicting held-out likes", 0.3 + 0.6 * window / windows)
+    past, heard = pairs, 0
+    for window in range(MAX_WINDOWS):
+        progress("Predicting held-out likes", 0.3 + 0.6 * window / MAX_WINDOWS)
         past, future = holdout.split(past, HELD_OUT)
         chosen = np.sort(np.random.default_rng(0).permutation(np.unique(future.user))[:MAX_USERS])
         if len(chosen) < MIN_USERS:
@@ -62,7 +62,7 @@ def _fit(pairs: Pairs, items: Sequence[Traits], progress: Progress) -> Blend:
             break
     if batches:
         progress("Learning weights", 0.9)
-        mixture = learn(mixture, batches)
+        mixture = learn(mixture, batches, dated)
 
     progress("Merging lists", 0.95)
     return _merge(evidence, mixture, vocabulary, terms)

@@ -9,6 +9,7 @@ and, at a given length, linear in the history. So the signals of a part merge in
 score splits exactly among the seeds that made it.
 """
 
+import math
 from typing import Self
 
 import numpy as np
@@ -19,8 +20,7 @@ from colike.models.auto.signals import CHARACTER, LIKES
 from colike.models.data import Floats, Ints
 
 DEFAULT_GROWTH = -0.5, -0.25, -0.5, 0.0  # by part
-# Fixed, because a learned one can run away where likes are hard to predict, and bet all on a few of them.
-SHARPNESS = 3.2
+DEFAULT_SHARPNESS = 3.2
 HOPELESS = 0.01  # a like that is less probable than this is far from the first page, and stops mattering
 CAUTION = 1.0  # the pull towards the defaults, in users' worth of evidence
 LEVEL_SCALE, SLOPE_SCALE, TILT_SCALE = 1.5, 0.3, 0.15  # how far each kind of weight moves for that caution
@@ -43,6 +43,7 @@ class Mixture(Struct, frozen=True):
     gain: Floats  # [signal, 1 + measure]: the level, then the slopes
     growth: Floats  # by part
     tilt: Floats  # by measure
+    sharpness: float = DEFAULT_SHARPNESS  # a like's probability goes as its score to this power
 
     @classmethod
     def default(cls, part: Ints, measures: int, dated: bool) -> Self:
@@ -75,17 +76,16 @@ class Mixture(Struct, frozen=True):
         return terms
 
     def moved(self, step: Floats) -> Self:
-        gain, growth, tilt = np.split(step, [self.gain.size, -len(self.tilt)])
-        return type(self)(
-            self.part, self.gain + gain.reshape(self.gain.shape), self.growth + growth, self.tilt + tilt
-        )
+        gain, growth, tilt = np.split(step[:-1], [self.gain.size, -len(self.tilt)])
+        gain, sharpness = gain.reshape(self.gain.shape), self.sharpness * math.exp(step[-1])
+        return type(self)(self.part, self.gain + gain, self.growth + growth, self.tilt + tilt, sharpness)
 
 
-def learn(start: Mixture, batches: list[Examples]) -> Mixture:
+def learn(start: Mixture, batches: list[Examples], dated: bool) -> Mixture:
     """The mixture that best predicts the held-out likes, which with few of them stays near `start`."""
     from scipy.optimize import minimize  # slow to import, and not needed to serve
 
-    scale = _freedom(start)
+    scale = _freedom(start, dated)
     users = sum(examples.user[-1] + 1 for examples in batches)
 
     def objective(point: Floats) -> tuple[float, Floats]:
@@ -98,33 +98,34 @@ def learn(start: Mixture, batches: list[Examples]) -> Mixture:
     return start.moved(best.x * scale)
 
 
-def _freedom(mixture: Mixture) -> Floats:
+def _freedom(mixture: Mixture, dated: bool) -> Floats:
     """How far each weight moves for the same caution, in the order of `moved`'s step."""
     gain, growth = np.full(mixture.gain.shape, SLOPE_SCALE), np.full(len(mixture.growth), SLOPE_SCALE)
     tilt = np.full(len(mixture.tilt), TILT_SCALE)
     gain[:, 0] = LEVEL_SCALE
     # Apart from a personal signal, character would only serve to memorise the hits of the held-out weeks.
     gain[mixture.part == POPULAR, -CHARACTER:] = tilt[-CHARACTER:] = 0
-    return np.concatenate([gain.ravel(), growth, tilt])
+    # On a few weeks that are hard to predict, sharpness would run away, and bet all on a few likes.
+    return np.concatenate([gain.ravel(), growth, tilt, [0 if dated else SLOPE_SCALE]])
 
 
 def loss(mixture: Mixture, examples: Examples) -> tuple[float, Floats]:
-    """Softmax loss with p ∝ score ^ SHARPNESS, and its gradient by `moved`'s step."""
-    user, liked = examples.user, np.flatnonzero(examples.reward)
+    """Softmax loss, and its gradient by `moved`'s step."""
+    user, liked, sharpness = examples.user, np.flatnonzero(examples.reward), mixture.sharpness
     terms = mixture.terms(examples)
     scores = terms.sum(axis=0)
     logs = np.log(scores)
     starts = np.searchsorted(user, np.arange(user[-1] + 1))
-    chance = np.exp(SHARPNESS * (logs - np.maximum.reduceat(logs, starts)[user])) * examples.stands_for
+    chance = np.exp(sharpness * (logs - np.maximum.reduceat(logs, starts)[user])) * examples.stands_for
     chance /= np.add.reduceat(chance, starts)[user]
     reward, floored = examples.reward[liked], chance[liked].astype(np.float64) + HOPELESS
 
     wanted = reward * chance[liked] / floored
     by_logit = chance * np.bincount(user[liked], wanted, len(starts)).astype(np.float32)[user]
     by_logit[liked] -= wanted
-    terms *= SHARPNESS * by_logit / scores
+    terms *= sharpness * by_logit / scores
     by_gain = np.column_stack([terms.sum(axis=1), terms @ examples.standing.T])
     by_growth = np.bincount(mixture.part, terms @ examples.length, len(mixture.growth))
-    by_tilt = examples.standing @ (SHARPNESS * by_logit * examples.length)
-    by_step = np.concatenate([by_gain.ravel(), by_growth, by_tilt])
+    by_tilt = examples.standing @ (sharpness * by_logit * examples.length)
+    by_step = np.concatenate([by_gain.ravel(), by_growth, by_tilt, [sharpness * by_logit @ logs]])
     return float(-reward @ np.log(floored)), by_step
