@@ -16,7 +16,7 @@ from colike.traversals.schema import ITEM, RATED_ALIKE, TASTES_LIKE
 
 # mypy: disable-error-code="no-any-return"
 
-AUTO = "colike.models.auto:Blend"
+AUTO = "colike.models.auto:Auto"
 DAY = 86_400
 TRENDING_DAYS = 7
 

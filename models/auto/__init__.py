@@ -1,10 +1,11 @@
 """The default model: neighbour lists, merged with learned weights and added up over a history.
 
-Fitting: `signals` and `regression` make the lists, `mixture` weighs them, and `fitting` merges them.
+Fitting: `signals` and `regression` make the lists, `standing` measures the items, `mixture` weighs both, and
+`fitting` merges them.
 Serving: `blend` holds the result, and `kernels` reads it. Both sides share `terms` and `kernels.seeds`.
 """
 
-from colike.models.auto.blend import Blend
+from colike.models.auto.blend import Auto
 from colike.models.auto.fitting import fit
 
-__all__ = ["Blend", "fit"]
+__all__ = ["Auto", "fit"]

@@ -20,7 +20,7 @@ NO_TERMS = np.empty(0, np.int32)
 LISTS = "co_liked", "recent", "fresh", "terms", "holders"
 
 
-class Blend(Struct, frozen=True):
+class Auto(Struct, frozen=True):
     """Arrays by item end with one more entry, which stands for any item made after the fit."""
 
     tables: Tables

@@ -10,10 +10,11 @@ from threadpoolctl import threadpool_limits
 
 from colike.models import holdout
 from colike.models.auto import kernels
-from colike.models.auto.blend import Blend, assemble, labels_among, lists
+from colike.models.auto.blend import Auto, assemble, labels_among, lists
 from colike.models.auto.kernels import CO_LIKED, CONTENT, MAX_TERMS, NO_HISTORY, POPULAR, RECENT
 from colike.models.auto.mixture import Examples, Mixture, learn
-from colike.models.auto.signals import Evidence, gather, says, usual_best
+from colike.models.auto.signals import Evidence, gather, usual_best
+from colike.models.auto.standing import says
 from colike.models.auto.terms import Vocabulary
 from colike.models.data import DISLIKED, Floats, Ints, Pairs, Progress, Traits
 from colike.models.matrices import Matrix, capped, matrix, scaled, top, top_product
@@ -27,14 +28,14 @@ CANDIDATES = 300  # for each of them, on average
 BATCH, MAX_CELLS = 64, 4_000_000  # users, and users x items, at once; a small batch stays in the CPU's cache
 
 
-def fit(pairs: Pairs, items: Sequence[Traits], users: Sequence[Traits], progress: Progress) -> Blend:
+def fit(pairs: Pairs, items: Sequence[Traits], users: Sequence[Traits], progress: Progress) -> Auto:
     """`users` goes unused: what a user states is matched with the items' traits when scoring."""
     # BLAS threads wait for each other by spinning, which is very slow on cores shared with a server.
     with threadpool_limits(1, "blas"):
         return _fit(pairs, items, progress)
 
 
-def _fit(pairs: Pairs, items: Sequence[Traits], progress: Progress) -> Blend:
+def _fit(pairs: Pairs, items: Sequence[Traits], progress: Progress) -> Auto:
     progress("Reading features", 0.0)
     vocabulary = Vocabulary.fit(items)
     terms = vocabulary.vectors(items)
@@ -107,7 +108,7 @@ def _pulls(pairs: Pairs, users: Ints) -> tuple[list[Matrix], Floats]:
     return matrices, np.array([each.length for each in seeds], np.float32)
 
 
-def _merge(evidence: Evidence, mixture: Mixture, vocabulary: Vocabulary, terms: Matrix) -> Blend:
+def _merge(evidence: Evidence, mixture: Mixture, vocabulary: Vocabulary, terms: Matrix) -> Auto:
     size, likes = terms.shape[0], evidence.likes[:-1]
     # Serving tilts from an empty history, so that the baseline is a newcomer's ranking as it stands.
     tilt = mixture.tilts(evidence.standing)
@@ -135,4 +136,4 @@ def _merge(evidence: Evidence, mixture: Mixture, vocabulary: Vocabulary, terms: 
     )
     link = usual_best(merged[CO_LIKED] + merged[RECENT], likes)
     shares = {name: weight / sum(weights.values()) for name, weight in weights.items()}
-    return Blend(tables, vocabulary, evidence.likes, content_gain, popular_gain, tilt, link, shares)
+    return Auto(tables, vocabulary, evidence.likes, content_gain, popular_gain, tilt, link, shares)

@@ -16,7 +16,8 @@ import numpy as np
 from msgspec import Struct
 
 from colike.models.auto.kernels import CONTENT, POPULAR
-from colike.models.auto.signals import CHARACTER, LIKES
+from colike.models.auto.signals import CHARACTER
+from colike.models.auto.standing import LIKES
 from colike.models.data import Floats, Ints
 
 DEFAULT_GROWTH = -0.5, -0.25, -0.5, 0.0  # by part

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from colike.models.auto import regression, signals
+from colike.models.auto import regression, signals, standing
 from colike.models.auto.mixture import Examples, Mixture, loss
 from colike.models.auto.terms import Vocabulary
 from colike.models.data import Traits
@@ -34,7 +34,7 @@ def test_the_forecast_learns_whether_a_first_burst_lasts(lasts):
     likes += [(day + k, 1 + day) for day in range(days) for k, n in enumerate(daily) for _ in range(n)]
     day, item = np.array([each for each in likes if each[0] < days]).T
     pairs, value, age = pairs_of(list(enumerate(item))), np.ones(len(item)), (days - 1 - day) / days
-    logs = signals.forecast(pairs, value, age, signals.measures(pairs.user, item, value, age, days + 1))
+    logs = standing.forecast(pairs, value, age, standing.measures(pairs.user, item, value, age, days + 1))
     assert (logs[days] > logs[0]) == lasts
 
 
