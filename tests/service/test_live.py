@@ -9,7 +9,7 @@ from colike import Item, __, g
 from colike.engine import embedded
 from colike.graph.connection import TimedOut
 from colike.graph.store import News
-from colike.models.auto import Blend
+from colike.models.auto import Auto
 from tests.support import likes
 
 # The contract of the strategies covers those that need ratings, or a fit of their own.
@@ -114,14 +114,14 @@ async def test_a_caller_who_hangs_up_loses_no_new_item_for_the_next(rec, call, m
     await fitted(rec, call)
     await rec.put(Item("new", categories=["b"]))
     await rec.record(likes(newcomer="new"))
-    with_fresh = Blend.with_fresh
+    with_fresh = Auto.with_fresh
     loop, first = asyncio.get_running_loop(), asyncio.create_task(rec.recommend("newcomer"))
 
     def interrupted(*arguments):
         loop.call_soon_threadsafe(first.cancel)
         return with_fresh(*arguments)
 
-    monkeypatch.setattr(Blend, "with_fresh", interrupted)
+    monkeypatch.setattr(Auto, "with_fresh", interrupted)
     await asyncio.wait([first])
     assert first.cancelled()
     (best,) = (await rec.recommend("newcomer", n=1)).items
