@@ -3,6 +3,8 @@
 
 import groovy.transform.CompileStatic
 import groovy.transform.stc.POJO
+import java.lang.management.ManagementFactory
+import java.lang.management.MemoryPoolMXBean
 import java.lang.reflect.Field
 import org.apache.tinkerpop.gremlin.process.traversal.strategy.verification.ReadOnlyStrategy
 import org.apache.tinkerpop.gremlin.structure.Direction
@@ -133,9 +135,26 @@ class HeapGuard extends TimerTask {
     }
 }
 
+/** Collects once the old generation has grown by a sixteenth. The JVM would let garbage fill the whole heap first. */
+@CompileStatic
+class Sweeper extends TimerTask {
+    MemoryPoolMXBean old
+    long kept = Long.MAX_VALUE
+
+    void run() {
+        long used = old.usage.used
+        if (used - (used >> 4) > kept) {
+            System.gc()
+            kept = old.usage.used
+        } else kept = Math.min(kept, used)
+    }
+}
+
 // No JVM outlives its owner, who holds the other end of this pipe.
 Thread.startDaemon { System.in.read(); Runtime.runtime.halt(0) }
 
 def writer = new GraphWriter(graph: graph)
 new Timer(true).schedule(new HeapGuard(writer: writer), 0, 50)
+def old = ManagementFactory.memoryPoolMXBeans.find { it.name == 'PS Old Gen' }
+new Timer(true).schedule(new Sweeper(old: old), 60_000, 300_000)
 return [g: graph.traversal().withStrategies(ReadOnlyStrategy.instance()), writer: writer]
