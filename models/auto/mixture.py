@@ -78,8 +78,10 @@ class Mixture(Struct, frozen=True):
 
     def moved(self, step: Floats) -> Self:
         gain, growth, tilt = np.split(step[:-1], [self.gain.size, -len(self.tilt)])
-        gain, sharpness = gain.reshape(self.gain.shape), self.sharpness * math.exp(step[-1])
-        return type(self)(self.part, self.gain + gain, self.growth + growth, self.tilt + tilt, sharpness)
+        # The optimiser's trial steps can be wild, and must not overflow.
+        growth, sharpness = np.clip(self.growth + growth, -3, 3), self.sharpness * math.exp(min(step[-1], 3))
+        gain = self.gain + gain.reshape(self.gain.shape)
+        return type(self)(self.part, gain, growth, self.tilt + tilt, sharpness)
 
 
 def learn(start: Mixture, batches: list[Examples], dated: bool) -> Mixture:

@@ -79,6 +79,8 @@ def test_the_gradient_matches_finite_differences():
     ]
     expected = np.mean(either_side, axis=0)
     assert by_step == pytest.approx(expected, rel=0.01, abs=0.005)
+    for wild in -1000, 1000:
+        assert np.isfinite(np.hstack(loss(start.moved(np.full(len(by_step), wild)), examples))).all()
 
 
 def test_terms_weigh_by_rarity_and_words_half_as_much_as_labels():
